@@ -1,0 +1,55 @@
+"""The `mvmwm` command. It only dispatches: each package registers its own subcommands."""
+
+import errno
+import signal
+import sys
+from collections.abc import Callable, Sequence
+from importlib.metadata import entry_points, version
+
+from mvmwm_core.errors import MvmwmError
+
+Command = Callable[[Sequence[str]], int]
+
+_EXTRAS = {
+    "train": ("torch", "safetensors", "tensorboard", "filelock", "onnx", "onnxscript"),
+    "demo": ("mujoco", "mink", "gymnasium", "scipy", "rclpy"),
+}
+
+
+def main() -> int:
+    commands = {point.name: point for point in entry_points(group="mvmwm.commands")}
+    name, *arguments = sys.argv[1:] or ["--help"]
+    if name in commands:
+        return run(lambda rest: commands[name].load()(rest), arguments)
+    if name == "--version":
+        print(version("mvmwm_ros"))
+        return 0
+    if name not in ("-h", "--help"):
+        print(f"error: no command {name!r}; choose from {', '.join(commands)}", file=sys.stderr)
+        return 2
+    print("usage: mvmwm COMMAND [--help] ...\n")
+    for name, point in commands.items():
+        print(f"  {name:8}{point.load().__doc__.splitlines()[0]}")
+    return 0
+
+
+def run(command: Command, arguments: Sequence[str]) -> int:
+    """The command's exit status, with what the user can mend told in a line, not a traceback."""
+    try:
+        return command(arguments)
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except ModuleNotFoundError as error:
+        extra = next((extra for extra, names in _EXTRAS.items() if error.name in names), None)
+        if extra is None:
+            raise
+        message = f"{error.name} is missing; it comes with the `{extra}` extra: "
+        message += f'pip install ".[{extra}]" in a checkout'
+    except OSError as error:
+        message = str(error)
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            message += "; free some space, then run the same command again"
+    except MvmwmError as error:
+        message = str(error)
+    print(f"error: {message}", file=sys.stderr)
+    return 1

@@ -1,0 +1,21 @@
+"""Errors that the user can act on. Commands print them without a traceback."""
+
+
+class MvmwmError(Exception):
+    """Base of every error raised on purpose; the message names the cause."""
+
+
+class ConfigError(MvmwmError):
+    """A setting, flag or file is not valid."""
+
+
+class BundleError(MvmwmError):
+    """A policy bundle is missing, damaged, partial or too new."""
+
+
+class RunError(MvmwmError):
+    """A training run cannot start or go on."""
+
+
+class InputError(MvmwmError, ValueError):
+    """A frame or an action is not what the policy or the robot takes."""

@@ -1,0 +1,1 @@
+"""The three updates (representation, world model, behaviour), and export."""

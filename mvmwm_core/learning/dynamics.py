@@ -1,0 +1,44 @@
+"""The world model's loss."""
+
+from torch import Tensor
+from torch.nn import functional as F
+
+from mvmwm_core.config import WorldModelConfig
+from mvmwm_core.learning.batch import Batch, Metrics, masked_mean
+from mvmwm_core.models.distributions import balanced_kl, symlog
+from mvmwm_core.models.rssm import State
+from mvmwm_core.models.world_model import WorldModel
+
+
+def dynamics_loss(
+    model: WorldModel, config: WorldModelConfig, batch: Batch
+) -> tuple[Tensor, Metrics, State]:
+    """The loss, its parts, and the posterior states (B, T), detached, to imagine from."""
+    tokens = batch["tokens"].flatten(0, 1).float()
+    embeddings = model.encoder(tokens).unflatten(0, batch["reward"].shape)
+    states, posterior = model.rssm.observe(batch["action"], embeddings, batch["is_first"])
+    features = states.features
+
+    kl = balanced_kl(posterior, model.rssm.prior(states.deter), config.kl_balance)
+    decoded = model.decoder(features.flatten(0, 1)).float()
+    discount = config.discount * ~batch["terminal"]
+    metrics = {
+        "kl": kl.mean(),
+        "feature": F.mse_loss(decoded, tokens) * tokens.shape[-1],
+        "reward": F.mse_loss(model.reward_head(features), symlog(batch["reward"])),
+        "discount": F.binary_cross_entropy_with_logits(model.discount_head(features), discount),
+    }
+    loss = (
+        (config.kl_weight * kl).clamp(config.kl_min, config.kl_max).mean()
+        + config.feature_weight * metrics["feature"]
+        + config.reward_weight * metrics["reward"]
+        + metrics["discount"]
+    )
+    if config.bc_weight:
+        log_prob = model.bc_head(features).log_prob(batch["expert"])
+        metrics["bc"] = -masked_mean(log_prob, batch["clone"])
+        loss = loss + config.bc_weight * metrics["bc"]
+    if config.state_weight:
+        metrics["state"] = F.l1_loss(model.state_head(features).float(), batch["state"])
+        loss = loss + config.state_weight * metrics["state"]
+    return loss, metrics, State(states.stoch.detach(), states.deter.detach())

@@ -1,0 +1,113 @@
+"""The encoder, RSSM and actor as ONNX, and the check that they do what PyTorch does."""
+
+import logging
+import warnings
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from mvmwm_core.errors import BundleError
+from mvmwm_core.models.agent import Agent
+from mvmwm_core.models.rssm import State
+from mvmwm_core.policy.bundle import NETWORKS
+from mvmwm_core.policy.frames import Frame
+from mvmwm_core.policy.policy import Policy
+
+TOLERANCE = 1e-3
+_OPSET = 18
+
+
+class _Graph(nn.Module):
+    """A function of the agent, as the module that the exporter wants."""
+
+    def __init__(self, agent: Agent, function: Callable[..., Any]) -> None:
+        super().__init__()
+        self.agent, self.function = agent, function
+
+    def forward(self, *inputs: Tensor) -> Any:
+        return self.function(self.agent, *inputs)
+
+
+def _step(agent: Agent, stoch: Tensor, deter: Tensor, *inputs: Tensor) -> tuple[Tensor, ...]:
+    action, embedding, is_first = inputs
+    state, _ = agent.world_model.rssm.step(State(stoch, deter), action, embedding, is_first, False)
+    return tuple(state)
+
+
+def _act(agent: Agent, stoch: Tensor, deter: Tensor) -> Tensor:
+    return agent.actor(State(stoch, deter).features).loc
+
+
+def export_networks(agent: Agent) -> dict[str, bytes]:
+    """ONNX files by name, for one robot at a time; the recurrent state goes in and comes out."""
+    spaces, size = agent.spaces, agent.spaces.image_size
+    pictures = torch.zeros(1, spaces.control_views, size, size, 3, dtype=torch.uint8)
+    state = agent.world_model.rssm.initial(1)._asdict()
+    observed = {
+        "action": torch.zeros(1, spaces.action_size),
+        "embedding": torch.zeros(1, agent.config.world_model.width),
+        "is_first": torch.ones(1, dtype=torch.bool),
+    }
+    files = (
+        _to_onnx(_Graph(agent, Agent.embed), {"pictures": pictures}, ["embedding"]),
+        _to_onnx(_Graph(agent, _step), state | observed, ["next_stoch", "next_deter"]),
+        _to_onnx(_Graph(agent, _act), state, ["action"]),
+    )
+    return dict(zip(NETWORKS, files, strict=True))
+
+
+@torch.no_grad()
+def check_parity(agent: Agent, policy: Policy, episodes: Iterable[Frame]) -> float:
+    """The largest difference between `policy` and `agent` over episodes (T, V, S, S, 3).
+
+    Each carries its own recurrent state through the whole episode. Only the latent's classes are
+    taken from the policy, and scored by how far their logits fall short of PyTorch's best: where
+    two classes tie, rounding may rightly choose either.
+    """
+    rssm, spec = agent.world_model.rssm, policy.manifest.action
+    errors = []
+    for episode in episodes:
+        policy.reset()
+        state, action = rssm.initial(1), torch.zeros(1, spec.size)
+        for index, pictures in enumerate(episode):
+            policy.step(dict(zip(policy.manifest.cameras, pictures, strict=True)))
+            assert policy.state is not None
+            stoch, deter, sent = (torch.from_numpy(part) for part in policy.state)
+            embedding, is_first = agent.embed(torch.from_numpy(pictures[None])), index == 0
+            state, logits = rssm.step(state, action, embedding, torch.tensor([is_first]), False)
+            state = state._replace(stoch=stoch)
+            action = _act(agent, *state)
+            errors += [
+                (logits.amax(-1) - (logits * stoch.view_as(logits)).sum(-1)).max(),
+                (state.deter - deter).abs().max(),
+                (action - sent).abs().max(),
+            ]
+    policy.reset()
+    worst = float(np.max(errors))
+    if not worst <= TOLERANCE:
+        raise BundleError(f"ONNX differs from PyTorch by {worst:.2g}, more than {TOLERANCE}")
+    return worst
+
+
+def _to_onnx(graph: _Graph, inputs: dict[str, Tensor], outputs: list[str]) -> bytes:
+    # The exporter warns about its own internals, and about packages that we don't use.
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"):
+        program = torch.onnx.export(
+            graph.eval(),
+            tuple(inputs.values()),
+            input_names=list(inputs),
+            output_names=outputs,
+            opset_version=_OPSET,
+            dynamo=True,
+            verbose=False,
+        )
+    assert program is not None
+    model = program.model_proto
+    # The exporter notes its stack traces, with the paths of the exporting machine.
+    for part in (model.graph, *model.graph.node, *model.graph.value_info, *model.graph.initializer):
+        del part.metadata_props[:]
+    return bytes(model.SerializeToString())

@@ -1,0 +1,78 @@
+"""The autoencoder's loss."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from mvmwm_core.config import AutoencoderConfig
+from mvmwm_core.learning.batch import Batch, Metrics
+from mvmwm_core.models.autoencoder import Autoencoder, patchify, unpatchify
+from mvmwm_core.models.distributions import symlog
+from mvmwm_core.models.masking import sample_kept
+
+
+def representation_loss(
+    model: Autoencoder, config: AutoencoderConfig, clips: Batch
+) -> tuple[Tensor, Metrics]:
+    """Reconstruct every patch of every view, and the rewards, from a few tokens of a clip."""
+    pixels = model.encoder.pixels(clips["pictures"])
+    tokens = model.encoder.tokenise(pixels)
+    _, predicted, reward = _decode_masked(model, config, tokens)
+    metrics = {
+        "pixel": F.mse_loss(predicted.float(), patchify(pixels, config.patch_size)),
+        "reward": F.mse_loss(reward.float(), symlog(clips["reward"])),
+    }
+    loss = metrics["pixel"] + metrics["reward"]
+    if config.state_weight or config.keypoint_weight:
+        # Each picture alone and unmasked, as the policy will see it: (B, T, V, 1 + P, D).
+        alone = model.encoder.encode_frame(tokens.flatten(0, 2)[:, None])
+        alone = alone.unflatten(0, tokens.shape[:3])
+    if config.state_weight:
+        state = model.state_head(alone[..., 0, :]).float()
+        metrics["state"] = (state - clips["state"][:, :, None]).abs().mean()
+        loss = loss + config.state_weight * metrics["state"]
+    if config.keypoint_weight:
+        votes = model.keypoint_head(alone[..., 1:, :]).float()
+        metrics["keypoint"] = keypoint_loss(votes, clips["keypoints"])
+        loss = loss + config.keypoint_weight * metrics["keypoint"]
+    return loss, metrics
+
+
+def keypoint_loss(votes: Tensor, keypoints: Tensor) -> Tensor:
+    """Each token says how near each keypoint is, and the near ones say where exactly.
+
+    `votes` (..., P, K * 3) holds a logit and an offset in patches; `keypoints` (..., K, 2) are
+    image positions from -1 to 1. Points out of view don't count.
+    """
+    grid = round(votes.shape[-2] ** 0.5)
+    index = torch.arange(grid * grid, device=votes.device)
+    centres = torch.stack([index % grid, index // grid], dim=-1) + 0.5
+    offsets = (keypoints[..., None, :, :] + 1) * grid / 2 - centres[:, None]
+    nearness = (-2 * offsets.square().sum(-1)).log_softmax(dim=-2)
+    votes = votes.unflatten(-1, (-1, 3))
+    surprise = nearness - votes[..., 0].log_softmax(dim=-2)
+    error = (votes[..., 1:] - offsets).abs().sum(-1)
+    in_view = keypoints.abs().amax(-1) < 1
+    return ((nearness.exp() * (surprise + error)).sum(-2) * in_view).mean()
+
+
+@torch.no_grad()
+def reconstruct(model: Autoencoder, config: AutoencoderConfig, pictures: Tensor) -> Tensor:
+    """Clips (B, T, V, S, S, 3), what the encoder is shown of them, and what the decoder makes
+    of that, stacked on a new first axis."""
+    tokens = model.encoder.tokenise(model.encoder.pixels(pictures))
+    kept, predicted, _ = _decode_masked(model, config, tokens)
+    shown = torch.zeros_like(tokens[..., 0], dtype=torch.bool).flatten(1).scatter_(1, kept, True)
+    shown = shown.reshape(*tokens.shape[:-1], 1)
+    masked = torch.where(shown, patchify(pictures, config.patch_size), 110)
+    decoded = model.encoder.pixels.restore(unpatchify(predicted.float(), config.patch_size))
+    return torch.stack([pictures, unpatchify(masked, config.patch_size), decoded])
+
+
+def _decode_masked(
+    model: Autoencoder, config: AutoencoderConfig, tokens: Tensor
+) -> tuple[Tensor, Tensor, Tensor]:
+    batch, _, views, patches, _ = tokens.shape
+    kept = sample_kept(config, batch, views, patches, tokens.device)
+    pixels, reward = model.decoder(model.encoder.encode_clip(tokens, kept), kept)
+    return kept, pixels, reward

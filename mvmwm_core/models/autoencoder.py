@@ -1,0 +1,118 @@
+"""The multi-view masked autoencoder (MV-MAE)."""
+
+import torch
+from torch import Tensor, nn
+
+from mvmwm_core.config import AutoencoderConfig, MlpConfig, Spaces
+from mvmwm_core.models.layers import TokenCodes, learned, linear, mlp, prepend, transformer
+
+_MEAN, _STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+
+
+class Pixels(nn.Module):
+    """Between pictures in 0...255 and the standardised values that the networks work on."""
+
+    scale: Tensor
+    shift: Tensor
+
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        # One value for each number of a picture's row: broadcasting over only 3 is slow.
+        mean, std = torch.tensor(_MEAN).repeat(size, 1), torch.tensor(_STD).repeat(size, 1)
+        self.register_buffer("scale", 1 / (255 * std), persistent=False)
+        self.register_buffer("shift", -mean / std, persistent=False)
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        return torch.addcmul(self.shift, pictures.float(), self.scale)
+
+    def restore(self, pixels: Tensor) -> Tensor:
+        return ((pixels - self.shift) / self.scale).round().clamp(0, 255).to(torch.uint8)
+
+
+def patchify(pictures: Tensor, patch: int) -> Tensor:
+    """(..., S, S, 3) to (..., P, patch * patch * 3)."""
+    grid = pictures.shape[-2] // patch
+    cut = pictures.reshape(*pictures.shape[:-3], grid, patch, grid, patch * 3)
+    return cut.transpose(-3, -2).flatten(-2).flatten(-3, -2)
+
+
+def unpatchify(patches: Tensor, patch: int) -> Tensor:
+    grid = round(patches.shape[-2] ** 0.5)
+    cut = patches.reshape(*patches.shape[:-2], grid, grid, patch, patch * 3)
+    return cut.transpose(-3, -2).reshape(*patches.shape[:-2], grid * patch, grid * patch, 3)
+
+
+class Encoder(nn.Module):
+    def __init__(self, config: AutoencoderConfig, spaces: Spaces) -> None:
+        super().__init__()
+        self.pixels = Pixels(spaces.image_size)
+        self.stem = nn.Sequential()
+        for inputs, outputs in zip((3, *config.stem), config.stem, strict=False):
+            conv = nn.Conv2d(inputs, outputs, kernel_size=4, stride=2, padding=1)
+            nn.init.xavier_uniform_(conv.weight)
+            nn.init.zeros_(conv.get_parameter("bias"))
+            self.stem.extend(nn.Sequential(conv, nn.ReLU(inplace=True)))
+        self.project = linear(config.stem[-1], config.width)
+        grid = spaces.image_size // config.patch_size
+        self.codes = TokenCodes(grid, config.width, spaces.views, config.shared_views)
+        self.time = learned(config.clip_length, 1, 1, config.width)
+        self.class_token = learned(config.width)
+        self.blocks = transformer(config.width, config.depth, config.heads)
+
+    def tokenise(self, pixels: Tensor) -> Tensor:
+        """Standardised (..., V, S, S, 3) of the first V views, to (..., V, P, D)."""
+        maps = self.stem(pixels.flatten(0, -4).permute(0, 3, 1, 2))
+        tokens = self.project(maps.permute(0, 2, 3, 1).flatten(1, 2))
+        return tokens.unflatten(0, pixels.shape[:-3]) + self.codes()[: pixels.shape[-4]]
+
+    def encode_clip(self, tokens: Tensor, kept: Tensor) -> Tensor:
+        """The `kept` tokens of (B, T, V, P, D), to (B, 1 + kept, D)."""
+        visible = (tokens + self.time).flatten(1, 3).take_along_dim(kept[..., None], dim=1)
+        return self.blocks(prepend(self.class_token, visible))
+
+    def encode_frame(self, tokens: Tensor) -> Tensor:
+        """All tokens of (B, V, P, D), as a clip's first frame, to (B, 1 + V * P, D)."""
+        return self.blocks(prepend(self.class_token, (tokens + self.time[0]).flatten(1, 2)))
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        """Features for control, from (B, V, S, S, 3) in 0...255; the class token is first."""
+        return self.encode_frame(self.tokenise(self.pixels(pictures)))
+
+
+class Decoder(nn.Module):
+    def __init__(self, config: AutoencoderConfig, spaces: Spaces) -> None:
+        super().__init__()
+        width, grid = config.decoder_width, spaces.image_size // config.patch_size
+        self.project = linear(config.width, width)
+        self.codes = TokenCodes(grid, width, spaces.views, config.shared_views)
+        self.time = learned(config.clip_length, width)
+        self.mask_token = learned(width)
+        self.class_code = learned(width)
+        self.reward_code = learned(width)
+        self.blocks = transformer(width, config.decoder_depth, config.heads)
+        self.pixel_head = linear(width, 3 * config.patch_size**2)
+        self.reward_head = linear(width, 1)
+
+    def forward(self, encoded: Tensor, kept: Tensor) -> tuple[Tensor, Tensor]:
+        """Every patch's pixels (B, T, V, P, values) and each frame's symlog reward (B, T)."""
+        codes = self.codes() + self.time[:, None, None]
+        batch, length = len(encoded), codes.shape[:3].numel()
+        projected = self.project(encoded).float()
+        index = kept[..., None].expand_as(projected[:, 1:])
+        patches = self.mask_token.expand(batch, length, -1).scatter(1, index, projected[:, 1:])
+        rewards = (self.mask_token + self.reward_code + self.time).expand(batch, -1, -1)
+        tokens = [patches + codes.flatten(0, 2), rewards, projected[:, :1] + self.class_code]
+        decoded = self.blocks(torch.cat(tokens, dim=1))
+        pixels = self.pixel_head(decoded[:, :length]).unflatten(1, codes.shape[:3])
+        return pixels, self.reward_head(decoded[:, length:-1]).squeeze(-1)
+
+
+class Autoencoder(nn.Module):
+    def __init__(self, config: AutoencoderConfig, spaces: Spaces) -> None:
+        super().__init__()
+        self.encoder = Encoder(config, spaces)
+        self.decoder = Decoder(config, spaces)
+        if config.state_weight:
+            self.state_head = mlp(config.width, spaces.state_size, MlpConfig(2 * config.width, 1))
+        if config.keypoint_weight:
+            self.keypoint_head = linear(config.width, 3 * spaces.keypoints, variance=0.1)

@@ -1,0 +1,79 @@
+"""The probability that the method needs, in float32 whatever the networks compute in."""
+
+import math
+
+import torch
+from torch import Tensor
+
+_LOG_SQRT_2PI = 0.5 * math.log(2 * math.pi)
+
+
+def symlog(x: Tensor) -> Tensor:
+    return x.sign() * x.abs().log1p()
+
+
+def symexp(x: Tensor) -> Tensor:
+    return x.sign() * x.abs().expm1()
+
+
+def one_hot_mode(logits: Tensor) -> Tensor:
+    classes = torch.arange(logits.shape[-1], device=logits.device)
+    return (logits.argmax(-1, keepdim=True) == classes).to(logits.dtype)
+
+
+def one_hot_sample(logits: Tensor) -> Tensor:
+    """A sample whose gradient passes straight through, as that of the probabilities."""
+    probs = logits.softmax(-1)
+    with torch.no_grad():
+        # Inverting the distribution function takes one random number a variable, not a class.
+        above = probs.cumsum(-1) > torch.rand_like(probs[..., :1])
+        index = (~above[..., :-1]).sum(-1, keepdim=True)
+        sample = torch.zeros_like(probs).scatter_(-1, index, 1.0)
+    return sample + (probs - probs.detach())
+
+
+def categorical_kl(q_logits: Tensor, p_logits: Tensor) -> Tensor:
+    """KL(q || p) of (..., variables, classes), summed over the variables."""
+    log_q, log_p = q_logits.log_softmax(-1), p_logits.log_softmax(-1)
+    return (log_q.exp() * (log_q - log_p)).sum((-2, -1))
+
+
+def balanced_kl(posterior: Tensor, prior: Tensor, balance: float) -> Tensor:
+    """The KL, with `balance` of its gradient going to the prior and the rest to the posterior."""
+    to_prior = categorical_kl(posterior.detach(), prior)
+    to_posterior = categorical_kl(posterior, prior.detach())
+    return balance * to_prior + (1 - balance) * to_posterior
+
+
+class TruncatedNormal:
+    """Independent normals on the last axis, each cut to [-1, 1], with `loc` in that range."""
+
+    def __init__(self, loc: Tensor, std: Tensor) -> None:
+        self.loc, self.std = loc, std
+
+    def sample(self) -> Tensor:
+        """Reparameterised, by inverting the distribution function."""
+        low, _, mass = self._standardised()
+        quantile = torch.special.ndtr(low) + torch.rand_like(mass) * mass
+        noise: Tensor = torch.special.ndtri(quantile.clamp(1e-6, 1 - 1e-6))
+        return (self.loc + self.std * noise).clamp(-1, 1)
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        """Finite on the boundary, where the gripper's targets lie."""
+        *_, mass = self._standardised()
+        z = (value - self.loc) / self.std
+        return (-0.5 * z.square() - _LOG_SQRT_2PI - (self.std * mass).log()).sum(-1)
+
+    def entropy(self) -> Tensor:
+        low, high, mass = self._standardised()
+        edges = low * _density(low) - high * _density(high)
+        return (0.5 + _LOG_SQRT_2PI + (self.std * mass).log() + edges / (2 * mass)).sum(-1)
+
+    def _standardised(self) -> tuple[Tensor, Tensor, Tensor]:
+        """The two bounds in standard deviations, and the normal's mass between them."""
+        low, high = (-1 - self.loc) / self.std, (1 - self.loc) / self.std
+        return low, high, torch.special.ndtr(high) - torch.special.ndtr(low)
+
+
+def _density(z: Tensor) -> Tensor:
+    return (-0.5 * z.square() - _LOG_SQRT_2PI).exp()

@@ -1,0 +1,91 @@
+"""The transformer and the MLP that every model is made of, initialised as in the paper."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from mvmwm_core.config import MlpConfig
+
+
+def linear(inputs: int, outputs: int, variance: float = 1.0) -> nn.Linear:
+    """Glorot-uniform weights, with their variance scaled, and zero biases."""
+    layer = nn.Linear(inputs, outputs)
+    nn.init.xavier_uniform_(layer.weight, gain=variance**0.5)
+    nn.init.zeros_(layer.bias)
+    return layer
+
+
+def learned(*shape: int) -> nn.Parameter:
+    return nn.Parameter(0.02 * torch.randn(shape))
+
+
+def position_code(grid: int, width: int) -> Tensor:
+    """(grid * grid, width), row by row: sin and cos of the column, then of the row."""
+    omega = 10000.0 ** -(torch.arange(width // 4) / (width // 4))
+    index = torch.arange(grid * grid)
+    column, row = (index % grid)[:, None] * omega, (index // grid)[:, None] * omega
+    return torch.cat([column.sin(), column.cos(), row.sin(), row.cos()], dim=1)
+
+
+class TokenCodes(nn.Module):
+    """What tells tokens apart: a fixed position code, and a learned vector for each view."""
+
+    position: Tensor
+
+    def __init__(self, grid: int, width: int, views: int, shared: bool = False) -> None:
+        super().__init__()
+        self.views = views
+        self.view = learned(1 if shared else views, 1, width)
+        self.register_buffer("position", position_code(grid, width), persistent=False)
+
+    def forward(self) -> Tensor:
+        """(V, P, D)."""
+        return self.position + self.view.expand(self.views, -1, -1)
+
+
+def attend(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+    if query.device.type == "cpu" and query.dtype == torch.bfloat16:
+        # Here PyTorch's fused kernel trains several times slower than the plain formula.
+        return ((query * query.shape[-1] ** -0.5) @ key.mT).softmax(-1) @ value
+    return F.scaled_dot_product_attention(query, key, value)
+
+
+class Block(nn.Module):
+    def __init__(self, width: int, heads: int) -> None:
+        super().__init__()
+        self.heads = heads
+        self.attention_norm = nn.LayerNorm(width, eps=1e-6)
+        self.qkv = linear(width, 3 * width)
+        self.project = linear(width, width)
+        self.mlp = nn.Sequential(
+            nn.LayerNorm(width, eps=1e-6),
+            linear(width, 4 * width),
+            nn.GELU(),
+            linear(4 * width, width),
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        qkv = self.qkv(self.attention_norm(x)).unflatten(-1, (3, self.heads, -1))
+        attended = attend(*qkv.permute(2, 0, 3, 1, 4).unbind())
+        x = x + self.project(attended.transpose(1, 2).flatten(2))
+        return x + self.mlp(x)
+
+
+def transformer(width: int, depth: int, heads: int) -> nn.Sequential:
+    """Pre-norm blocks on (B, N, D), then a LayerNorm."""
+    blocks = [Block(width, heads) for _ in range(depth)]
+    return nn.Sequential(*blocks, nn.LayerNorm(width, eps=1e-6))
+
+
+def hidden_layers(inputs: int, config: MlpConfig) -> nn.Sequential:
+    sizes = [inputs] + [config.width] * (config.depth - 1)
+    return nn.Sequential(*(m for size in sizes for m in (linear(size, config.width), nn.ELU())))
+
+
+def mlp(inputs: int, outputs: int, config: MlpConfig) -> nn.Sequential:
+    return hidden_layers(inputs, config).append(linear(config.width, outputs, variance=0.1))
+
+
+def prepend(token: Tensor, tokens: Tensor) -> Tensor:
+    """Put `token`, (D,) or (B, 1, D), before each row of (B, N, D)."""
+    return torch.cat([token.expand(tokens.shape[0], 1, -1), tokens], dim=1)

@@ -1,0 +1,90 @@
+"""The recurrent state-space model. Its one `step` serves training, acting and export."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from mvmwm_core.config import WorldModelConfig
+from mvmwm_core.models.distributions import one_hot_mode, one_hot_sample
+from mvmwm_core.models.layers import linear
+
+
+class State(NamedTuple):
+    stoch: Tensor
+    """z: one-hot variables, flattened."""
+    deter: Tensor
+    """h."""
+
+    @property
+    def features(self) -> Tensor:
+        return torch.cat([self.stoch, self.deter], dim=-1)
+
+
+def stack_states(states: list[State]) -> State:
+    """Along time."""
+    return State(*(torch.stack(parts, dim=1) for parts in zip(*states, strict=True)))
+
+
+class Rssm(nn.Module):
+    def __init__(self, config: WorldModelConfig, action_size: int) -> None:
+        super().__init__()
+        self.config = config
+        self._padding = max(0, config.action_padding - action_size)
+        stoch, hidden, deter = config.variables * config.classes, config.hidden, config.deter
+        self.input = linear(stoch + action_size + self._padding, hidden)
+        self.gates = linear(hidden + deter, 3 * deter)
+        self.gate_norm = nn.LayerNorm(3 * deter, eps=1e-3)
+        self.prior_head = nn.Sequential(linear(deter, hidden), nn.ELU(), linear(hidden, stoch))
+        self.posterior_head = nn.Sequential(
+            linear(deter + config.width, hidden), nn.ELU(), linear(hidden, stoch)
+        )
+
+    def initial(self, batch: int) -> State:
+        config, zeros = self.config, self.input.weight.new_zeros
+        return State(zeros(batch, config.variables * config.classes), zeros(batch, config.deter))
+
+    def transition(self, state: State, action: Tensor) -> Tensor:
+        """h' from (z, h, a): a linear input without activation, then a layer-normed GRU."""
+        x = self.input(F.pad(torch.cat([state.stoch, action], dim=-1), (0, self._padding)))
+        gates = self.gate_norm(self.gates(torch.cat([x.float(), state.deter], dim=-1)).float())
+        reset, candidate, update = gates.chunk(3, dim=-1)
+        candidate = torch.tanh(reset.sigmoid() * candidate)
+        return torch.lerp(state.deter, candidate, torch.sigmoid(update - 1))
+
+    def prior(self, deter: Tensor) -> Tensor:
+        """Logits (..., variables, classes)."""
+        return self._logits(self.prior_head(deter))
+
+    def posterior(self, deter: Tensor, embedding: Tensor) -> Tensor:
+        return self._logits(self.posterior_head(torch.cat([deter, embedding], dim=-1)))
+
+    def step(
+        self, state: State, action: Tensor, embedding: Tensor, is_first: Tensor, sample: bool
+    ) -> tuple[State, Tensor]:
+        """The posterior state and its logits, after `action` led to the embedded observation."""
+        keep = (~is_first).float()[:, None]
+        deter = self.transition(State(state.stoch * keep, state.deter * keep), action * keep)
+        logits = self.posterior(deter, embedding)
+        stoch = one_hot_sample(logits) if sample else one_hot_mode(logits)
+        return State(stoch.flatten(-2), deter), logits
+
+    def observe(
+        self, actions: Tensor, embeddings: Tensor, is_first: Tensor, sample: bool = True
+    ) -> tuple[State, Tensor]:
+        """`step` through (B, T) sequences, from the zero state."""
+        state, states, logits = self.initial(len(actions)), [], []
+        for inputs in zip(actions.unbind(1), embeddings.unbind(1), is_first.unbind(1), strict=True):
+            state, step_logits = self.step(state, *inputs, sample)
+            states.append(state)
+            logits.append(step_logits)
+        return stack_states(states), torch.stack(logits, dim=1)
+
+    def imagine(self, state: State, action: Tensor) -> State:
+        """One step on the prior alone."""
+        deter = self.transition(state, action)
+        return State(one_hot_sample(self.prior(deter)).flatten(-2), deter)
+
+    def _logits(self, flat: Tensor) -> Tensor:
+        return flat.float().unflatten(-1, (self.config.variables, self.config.classes))

@@ -1,0 +1,65 @@
+"""The world model: it reads and predicts the autoencoder's features, never pixels."""
+
+import torch
+from torch import Tensor, nn
+
+from mvmwm_core.config import Spaces, WorldModelConfig
+from mvmwm_core.models.heads import Actor, ScalarHead
+from mvmwm_core.models.layers import TokenCodes, learned, linear, mlp, prepend, transformer
+from mvmwm_core.models.rssm import Rssm
+
+
+class _FeatureCodes(nn.Module):
+    """A code for each of the autoencoder's output tokens, the class token first."""
+
+    def __init__(self, grid: int, width: int, views: int) -> None:
+        super().__init__()
+        self.patches = TokenCodes(grid, width, views)
+        self.class_code = learned(1, width)
+
+    def forward(self) -> Tensor:
+        return torch.cat([self.class_code, self.patches().flatten(0, 1)])
+
+
+class TokenEncoder(nn.Module):
+    def __init__(self, config: WorldModelConfig, channels: int, grid: int, views: int) -> None:
+        super().__init__()
+        self.project = linear(channels, config.width)
+        self.codes = _FeatureCodes(grid, config.width, views)
+        self.blocks = transformer(config.width, config.depth, config.heads)
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        """(B, N, D) to one embedding (B, width)."""
+        return self.blocks(self.project(tokens) + self.codes()).mean(dim=1)
+
+
+class TokenDecoder(nn.Module):
+    def __init__(self, config: WorldModelConfig, channels: int, grid: int, views: int) -> None:
+        super().__init__()
+        self.project = linear(config.feature_size, config.width)
+        self.state_code = learned(config.width)
+        self.mask_token = learned(config.width)
+        self.codes = _FeatureCodes(grid, config.width, views)
+        self.blocks = transformer(config.width, config.depth, config.heads)
+        self.head = linear(config.width, channels)
+
+    def forward(self, features: Tensor) -> Tensor:
+        """Model states (B, feature_size) to tokens (B, N, D)."""
+        masks = (self.mask_token + self.codes()).expand(len(features), -1, -1)
+        leading = self.project(features)[:, None] + self.state_code
+        return self.head(self.blocks(prepend(leading, masks))[:, 1:])
+
+
+class WorldModel(nn.Module):
+    def __init__(self, config: WorldModelConfig, spaces: Spaces, channels: int, grid: int) -> None:
+        super().__init__()
+        size = config.feature_size
+        self.encoder = TokenEncoder(config, channels, grid, spaces.control_views)
+        self.rssm = Rssm(config, spaces.action_size)
+        self.decoder = TokenDecoder(config, channels, grid, spaces.control_views)
+        self.reward_head = ScalarHead(size, config.mlp)
+        self.discount_head = ScalarHead(size, config.mlp)
+        if config.bc_weight:
+            self.bc_head = Actor(size, spaces.action_size, config.mlp)
+        if config.state_weight:
+            self.state_head = mlp(size, spaces.state_size, config.mlp)

@@ -1,0 +1,144 @@
+"""A policy bundle: a folder of ONNX networks and reference frames, described by `policy.json`."""
+
+import hashlib
+import shutil
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal
+
+import msgspec
+
+from mvmwm_core.errors import BundleError
+from mvmwm_core.files import write_whole
+from mvmwm_core.policy.action import ActionSpec, Triple
+
+FORMAT_VERSION = 1
+MANIFEST = "policy.json"
+NETWORKS = ("encoder.onnx", "rssm.onnx", "actor.onnx")
+SHIPPED = Path(__file__).with_name("bundles")
+
+_FileName = Annotated[str, msgspec.Meta(pattern=r"^\w[\w.-]*\Z")]
+
+
+class Success(msgspec.Struct, frozen=True):
+    """Measured in simulation, on the exported networks."""
+
+    rate: float
+    episodes: int
+    views: str
+
+
+class Manifest(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    format_version: Literal[1] = 1
+    task: str
+    simulator: str
+    cameras: Annotated[tuple[str, ...], msgspec.Meta(min_length=1)]
+    image_size: Annotated[int, msgspec.Meta(ge=1, le=1024)]
+    field_of_view: Annotated[float, msgspec.Meta(gt=1, lt=180)]
+    """Degrees."""
+    action_kind: Literal["delta_position"] = "delta_position"
+    action: ActionSpec
+    start: Triple
+    """The tool point when an episode starts, pointing down; metres in the robot base frame."""
+    max_steps: Annotated[int, msgspec.Meta(ge=1)]
+    views: str
+    view_ranges: dict[str, tuple[tuple[float, float], ...]]
+    command: str
+    commit: str | None
+    success: Success | None = None
+    checksums: dict[_FileName, str] = {}
+    """SHA-256 of every other file."""
+
+    def __post_init__(self) -> None:
+        if not self.action.workspace.contains(self.start):
+            raise ValueError(f"the start {self.start} is outside the workspace")
+
+
+class _Versioned(msgspec.Struct):
+    format_version: int
+
+
+@dataclass(frozen=True)
+class Bundle:
+    manifest: Manifest
+    files: dict[str, bytes]
+
+    @classmethod
+    def load(cls, name: str | Path) -> "Bundle":
+        """A shipped policy by name, or a bundle's folder, checked against its checksums."""
+        folder = find(name)
+        manifest = _read_manifest(folder)
+        files = {}
+        for file in dict.fromkeys([*NETWORKS, *manifest.checksums]):
+            if not (folder / file).is_file():
+                raise BundleError(f"the bundle {folder} is incomplete: {file} is missing")
+            files[file] = (folder / file).read_bytes()
+            if _checksum(files[file]) != manifest.checksums.get(file):
+                raise BundleError(
+                    f"the bundle {folder} is damaged: {file} does not match its checksum; "
+                    "copy or export it again"
+                )
+        return cls(manifest, files)
+
+    def save(self, folder: Path) -> None:
+        """Write the bundle beside `folder`, then move it there; only a bundle is replaced."""
+        check_replaceable(folder)
+        folder = folder.resolve()
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        checksums = {name: _checksum(data) for name, data in self.files.items()}
+        manifest = msgspec.json.encode(msgspec.structs.replace(self.manifest, checksums=checksums))
+        with tempfile.TemporaryDirectory(prefix=f".{folder.name}-", dir=folder.parent) as scratch:
+            new, old = Path(scratch, "new"), Path(scratch, "old")
+            new.mkdir()
+            for name, data in {**self.files, MANIFEST: msgspec.json.format(manifest)}.items():
+                write_whole(new / name, data)
+            if folder.exists():
+                shutil.move(folder, old)
+            new.rename(folder)
+
+
+def find(name: str | Path) -> Path:
+    """A bare name means the shipped policy if there is one; `./name` means the folder."""
+    shipped = sorted(path.parent.name for path in SHIPPED.glob(f"*/{MANIFEST}"))
+    if name in shipped:
+        return SHIPPED / name
+    folder = Path(name).expanduser()
+    if not folder.is_dir():
+        raise BundleError(f"{name} is neither a folder nor a shipped policy ({', '.join(shipped)})")
+    return folder
+
+
+def check_replaceable(folder: Path) -> None:
+    if not folder.exists():
+        return
+    if not folder.is_dir():
+        raise BundleError(f"{folder} is a file, not a folder")
+    ours = {MANIFEST, *NETWORKS, *(path.name for path in folder.glob("reference_*.png"))}
+    if others := sorted(path.name for path in folder.iterdir() if path.name not in ours):
+        raise BundleError(
+            f"{folder} holds {others[0]}, which is no part of a bundle; choose another"
+        )
+
+
+def _read_manifest(folder: Path) -> Manifest:
+    path = folder / MANIFEST
+    if not path.is_file():
+        inner = folder / "policy"
+        hint = f"; this run's bundle is {inner}" if (inner / MANIFEST).is_file() else ""
+        raise BundleError(f"{folder} is not a whole bundle: {MANIFEST} is missing{hint}")
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        found = msgspec.json.decode(text, type=_Versioned).format_version
+        if found > FORMAT_VERSION:
+            raise BundleError(
+                f"the bundle {folder} has format {found}, newer than the {FORMAT_VERSION} that "
+                "this release reads; upgrade mvmwm"
+            )
+        return msgspec.json.decode(text, type=Manifest)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise BundleError(f"the bundle {folder} is damaged: {MANIFEST}: {error}") from error
+
+
+def _checksum(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()

@@ -1,0 +1,38 @@
+"""From a camera's frame to the square picture that a policy was trained on."""
+
+import math
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from mvmwm_core.errors import InputError
+
+Frame = NDArray[np.uint8]
+
+MAX_SIDE = 8192
+
+
+def preprocess(frame: Frame, size: int, trained_fov: float, fov: float | None = None) -> Frame:
+    """The centre square of an RGB frame, antialiased to `size`.
+
+    `fov` is the camera's field of view across its shorter side, in degrees. Where it is known and
+    wider than the trained one, the square shrinks to the trained one.
+    """
+    if not isinstance(frame, np.ndarray):
+        raise InputError(f"a frame is a NumPy array, not a {type(frame).__name__}")
+    if frame.dtype != np.uint8 or frame.ndim != 3 or frame.shape[2] != 3:
+        raise InputError(f"a frame is uint8 RGB, H x W x 3, not {frame.dtype} {frame.shape}")
+    height, width, _ = frame.shape
+    if not (0 < height <= MAX_SIDE and 0 < width <= MAX_SIDE):
+        raise InputError(f"a frame has 1 to {MAX_SIDE} pixels a side, not {width} x {height}")
+    side = min(height, width)
+    if fov is not None:
+        if not 1 < fov < 180:
+            raise InputError(f"a field of view is between 1 and 180 degrees, not {fov}")
+        zoom = math.tan(math.radians(trained_fov / 2)) / math.tan(math.radians(fov / 2))
+        side = max(1, round(side * min(zoom, 1)))
+    top, left = (height - side) // 2, (width - side) // 2
+    square = frame[top : top + side, left : left + side]
+    method = cv2.INTER_AREA if side >= size else cv2.INTER_LINEAR
+    return np.asarray(cv2.resize(square, (size, size), interpolation=method), np.uint8)

@@ -1,0 +1,62 @@
+"""Settings that people type: YAML files, laid over typed defaults. Nothing is ignored."""
+
+import difflib
+import re
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+from ruamel.yaml import YAML, YAMLError
+
+from mvmwm_core.errors import ConfigError
+
+T = TypeVar("T")
+Tree = dict[str, Any]
+
+MAX_BYTES = 64 * 1024
+
+
+def read_yaml(path: Path) -> Tree:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+        if len(data) > MAX_BYTES:
+            raise ConfigError(f"{path}: a settings file has at most {MAX_BYTES} bytes")
+        tree = YAML(typ="safe", pure=True).load(data)
+    except (OSError, YAMLError, RecursionError) as error:
+        raise ConfigError(f"{path}: {error}") from error
+    if not isinstance(tree, dict | None):
+        raise ConfigError(f"{path}: expected lines of `key: value`, not a {type(tree).__name__}")
+    return tree or {}
+
+
+def overlay(settings: T, changes: Tree, source: object) -> T:
+    """`settings` with `changes` made, and checked; errors name `source` and the key."""
+    try:
+        merged = _merge(msgspec.to_builtins(settings), changes, "")
+        return msgspec.convert(merged, type(settings))
+    except (msgspec.ValidationError, ConfigError) as error:
+        message = re.sub(r"(.*) - at `\$\.(.*)`", r"\2: \1", str(error))
+        raise ConfigError(f"{source}: {message}") from error
+
+
+def flatten(tree: Tree, prefix: str = "") -> Tree:
+    """Nested keys, joined by dots."""
+    flat: Tree = {}
+    for key, value in tree.items():
+        flat |= (
+            flatten(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
+        )
+    return flat
+
+
+def _merge(base: Tree, changes: Tree, prefix: str) -> Tree:
+    merged = dict(base)
+    for key, value in changes.items():
+        if key not in base:
+            close = difflib.get_close_matches(str(key), base, n=1)
+            hint = f"did you mean {close[0]}?" if close else f"choose from {', '.join(base)}"
+            raise ConfigError(f"unknown key {prefix}{key}; {hint}")
+        nested = isinstance(base[key], dict) and isinstance(value, dict)
+        merged[key] = _merge(base[key], value, f"{prefix}{key}.") if nested else value
+    return merged

@@ -1,0 +1,44 @@
+"""Pictures and videos for people to look at."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from mvmwm_core.errors import MvmwmError
+
+Picture = NDArray[np.uint8]
+
+
+def encode_png(picture: Picture) -> bytes:
+    return cv2.imencode(".png", cv2.cvtColor(picture, cv2.COLOR_RGB2BGR))[1].tobytes()
+
+
+def tile(pictures: Picture) -> Picture:
+    """(rows, columns, H, W, 3) as one picture."""
+    rows, columns, height, width, _ = pictures.shape
+    return pictures.swapaxes(1, 2).reshape(rows * height, columns * width, 3)
+
+
+class VideoWriter:
+    """An MP4 file, written frame by frame. Frames take the size of the first."""
+
+    def __init__(self, path: Path, fps: float) -> None:
+        if path.suffix != ".mp4":
+            raise MvmwmError(f"cannot write the video {path}: its name must end in .mp4")
+        self._path, self._fps = path, fps
+        self._writer: cv2.VideoWriter | None = None
+
+    def add(self, frame: Picture) -> None:
+        if self._writer is None:
+            self._size = frame.shape[1], frame.shape[0]
+            codec = cv2.VideoWriter.fourcc(*"mp4v")
+            self._writer = cv2.VideoWriter(str(self._path), codec, self._fps, self._size)
+            if not self._writer.isOpened():
+                raise MvmwmError(f"cannot write the video {self._path}")
+        self._writer.write(cv2.cvtColor(cv2.resize(frame, self._size), cv2.COLOR_RGB2BGR))
+
+    def close(self) -> None:
+        if self._writer is not None:
+            self._writer.release()

@@ -1,0 +1,76 @@
+"""One ament_python package that pip installs too. colcon reads this file, so metadata lives here."""
+
+from glob import glob
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+NAME = "mvmwm_ros"
+SIMULATOR = ["mujoco>=3.3", "mink>=1.0", "daqp", "gymnasium>=1.1", "scipy>=1.11"]
+# Community-built wheels of ROS 2 Jazzy. Never install them beside a real ROS installation.
+ROS_WHEELS = ["ros-rclpy[fastrtps]==7.1.6", "ros-common-interfaces==5.3.6"]
+TRAIN = [
+    *SIMULATOR,
+    "torch>=2.7",
+    "onnx>=1.17",
+    "onnxscript>=0.4",
+    "safetensors>=0.5",
+    "tensorboard>=2.18",
+    "filelock>=3.13",
+]
+TOOLS = [
+    "hypothesis",
+    "import-linter",
+    "mypy",
+    "pytest",
+    "pytest-timeout",
+    "ruff",
+    "types-tqdm",
+]
+
+setup(
+    name=NAME,
+    version="0.1.0",
+    description="Multi-View Masked World Models: train in simulation, run through ROS 2",
+    long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    license="Apache-2.0",
+    python_requires=">=3.11",
+    packages=find_packages(include=["mvmwm_core*", "mvmwm_ros*", "sim_training*"]),
+    package_data={
+        "mvmwm_core": ["py.typed"],
+        "mvmwm_core.policy": ["bundles/*/*"],
+        "sim_training.envs.mujoco": ["*.xml"],
+    },
+    data_files=[
+        ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
+        (f"share/{NAME}", ["package.xml"]),
+        (f"share/{NAME}/launch", glob("launch/*.launch.py")),
+        (f"share/{NAME}/config", glob("config/*.yaml")),
+    ],
+    install_requires=[
+        "msgspec>=0.19",
+        "numpy>=1.26",
+        "onnxruntime>=1.20",
+        "opencv-python-headless>=4.10",
+        "ruamel.yaml>=0.18",
+        "tqdm>=4.66",
+        "tyro>=1.0",
+    ],
+    extras_require={
+        "demo": SIMULATOR + ROS_WHEELS + ["pyyaml"],
+        "train": TRAIN,
+        "gpu": ["onnxruntime-gpu>=1.20"],
+        "realsense": ["pyrealsense2>=2.55"],
+        "dev": TRAIN + ROS_WHEELS + ["pyyaml"] + TOOLS,
+    },
+    entry_points={
+        "console_scripts": ["mvmwm = mvmwm_core.cli:main"],
+        "mvmwm.commands": [
+            "train = sim_training.commands:train",
+            "export = sim_training.commands:export",
+            "eval = sim_training.commands:evaluate",
+            "demo = mvmwm_ros.commands:demo",
+        ],
+    },
+)

@@ -1,0 +1,80 @@
+"""Checkpoints: tensors in one file, then the manifest that makes it count. Two are kept."""
+
+import hashlib
+import logging
+from pathlib import Path
+
+import msgspec
+from safetensors.torch import load, save
+from torch import Tensor
+
+from mvmwm_core.errors import RunError
+from mvmwm_core.files import write_whole
+
+_MANIFEST = "manifest.json"
+_log = logging.getLogger(__name__)
+
+
+class Progress(msgspec.Struct):
+    """What a run has done, beyond what its episodes and optimisers count."""
+
+    seconds: float = 0.0
+    evaluations: int = 0
+    metrics_bytes: int = 0
+    random_state: str = ""
+    """NumPy's, as JSON."""
+    exported: bool = False
+
+
+class _Entry(msgspec.Struct, frozen=True):
+    number: int
+    sha256: str
+    progress: Progress
+
+    @property
+    def name(self) -> str:
+        return f"{self.number:06d}.safetensors"
+
+
+class Checkpoints:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._good: _Entry | None = None
+
+    def load(self) -> tuple[dict[str, Tensor], Progress] | None:
+        """The newest checkpoint that is whole; None if none was ever written."""
+        entries = self._entries()
+        for entry in entries:
+            path = self._folder / entry.name
+            data = path.read_bytes() if path.is_file() else b""
+            if hashlib.sha256(data).hexdigest() == entry.sha256:
+                self._good = entry
+                return load(data), msgspec.structs.replace(entry.progress)
+            _log.warning("the checkpoint %s is damaged or missing", path)
+        if entries:
+            raise RunError(f"every checkpoint in {self._folder} is damaged")
+        return None
+
+    def save(self, tensors: dict[str, Tensor], progress: Progress) -> None:
+        for name, tensor in tensors.items():
+            if not tensor.isfinite().all():
+                raise RunError(f"{name} is not finite; the last checkpoint stays as it is")
+        data = save({name: tensor.contiguous() for name, tensor in tensors.items()})
+        previous = [self._good] if self._good else []
+        number = self._good.number + 1 if self._good else 0
+        entry = _Entry(number, hashlib.sha256(data).hexdigest(), msgspec.structs.replace(progress))
+        write_whole(self._folder / entry.name, data)
+        write_whole(self._folder / _MANIFEST, msgspec.json.encode([entry, *previous]))
+        self._good = entry
+        for path in self._folder.glob("*.safetensors"):
+            if path.name not in {kept.name for kept in (entry, *previous)}:
+                path.unlink()
+
+    def _entries(self) -> list[_Entry]:
+        path = self._folder / _MANIFEST
+        if not path.exists():
+            return []
+        try:
+            return msgspec.json.decode(path.read_bytes(), type=list[_Entry])
+        except msgspec.DecodeError as error:
+            raise RunError(f"{path} is damaged: {error}") from error

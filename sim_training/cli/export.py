@@ -1,0 +1,34 @@
+"""`mvmwm export`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import tyro
+
+from mvmwm_core.arguments import parse
+from mvmwm_core.scores import describe
+from sim_training.progress import progress_bar
+
+
+@dataclass(frozen=True)
+class Export:
+    """Write a run's last checkpoint as a policy bundle, checked against PyTorch."""
+
+    run: tyro.conf.Positional[Path]
+    out: Path
+    """The bundle's folder: new, empty, or a bundle to replace."""
+
+
+def main(arguments: Sequence[str]) -> int:
+    options = parse(Export, "export", arguments)
+
+    from sim_training.exporting import export_run
+    from sim_training.run import Run
+
+    run = Run.open(options.run)
+    episodes = run.record.config.evaluation.final_episodes
+    with progress_bar("checking", episodes, "episodes") as bar:
+        tally = export_run(run, options.out, bar.update)
+    print(f"wrote {options.out}; {describe(tally.successes, episodes)}")
+    return 0

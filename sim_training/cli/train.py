@@ -1,0 +1,74 @@
+"""`mvmwm train`: settings are layered as the paper's numbers, the preset, a file, then flags."""
+
+import argparse
+import logging
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Literal, get_args
+
+import tyro
+
+from mvmwm_core.arguments import parse
+from mvmwm_core.config import Weight
+from mvmwm_core.errors import ConfigError
+from mvmwm_core.settings import overlay, read_yaml
+from sim_training.config import Preset, TrainConfig
+from sim_training.presets import preset_config
+from sim_training.stopping import StopRequest
+
+
+@dataclass(frozen=True, kw_only=True)
+class Train(TrainConfig):
+    """Train a policy in simulation and export it to OUT/policy. The same command again resumes."""
+
+    out: Path
+    """The run's folder."""
+    config: Path | None = None
+    """A YAML file of settings, laid over the preset."""
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    """auto takes the GPU if there is one. May change on resuming, like the next two."""
+    precision: Literal["auto", "bfloat16", "float32"] = "auto"
+    """auto takes bfloat16 where the hardware has it."""
+    checkpoint_seconds: Weight = 60.0
+
+    def run_config(self) -> TrainConfig:
+        return TrainConfig(
+            **{field.name: getattr(self, field.name) for field in fields(TrainConfig)}
+        )
+
+
+def parse_train(arguments: Sequence[str]) -> Train:
+    """The preset and the file decide the other flags' defaults, so they are read first."""
+    first = argparse.ArgumentParser("mvmwm train", add_help=False, allow_abbrev=False)
+    first.add_argument("--preset", choices=get_args(Preset))
+    first.add_argument("--config", type=Path)
+    early, _ = first.parse_known_args(arguments)
+    changes = read_yaml(early.config) if early.config else {}
+    named = overlay(TrainConfig(), {"preset": changes.get("preset", "cpu")}, early.config).preset
+    config = overlay(preset_config(early.preset or named), changes, early.config)
+    return parse(Train, "train", arguments, Train(**vars(config), out=tyro.MISSING))
+
+
+def main(arguments: Sequence[str]) -> int:
+    options = parse_train(arguments)
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("sim_training").setLevel(logging.INFO)
+
+    from sim_training.run import claim
+
+    command = shlex.join(["mvmwm", "train", *arguments])
+    with claim(options.out, options.run_config(), command) as run:
+        # Last, so that a refusal doesn't wait for PyTorch to load.
+        import torch
+
+        from sim_training.trainer import Trainer
+
+        if options.device == "cuda" and not torch.cuda.is_available():
+            raise ConfigError("--device cuda: this PyTorch finds no GPU")
+        cuda = options.device != "cpu" and torch.cuda.is_available()
+        device = torch.device("cuda" if cuda else "cpu")
+        with StopRequest() as stop:
+            Trainer(run, device, options.precision, options.checkpoint_seconds, stop).train()
+    return 0

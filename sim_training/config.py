@@ -1,0 +1,128 @@
+"""What a training run is. Defaults are the paper's viewpoint-robust set-up; presets change them."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from mvmwm_core.config import AgentConfig, Count, Fraction, Size, Weight
+from mvmwm_core.errors import ConfigError
+from sim_training.envs.seeds import Seed
+from sim_training.envs.views import ViewLevel
+
+Preset = Literal["debug", "cpu", "gpu", "paper"]
+Interval = Annotated[int, Meta(ge=1, le=10**9)]
+
+
+@dataclass(frozen=True)
+class EnvConfig:
+    """The simulators that the policy learns in."""
+
+    count: Annotated[int, Meta(ge=1, le=256)] = 8
+    """Simulators, each in its own process."""
+    image_size: Annotated[int, Meta(ge=16, le=512)] = 96
+    max_steps: Size = 150
+    """Of a training episode. Evaluation always has the task's own limit."""
+    steps_after_success: Count | None = None
+    """Cut training episodes and demos short, this long after success."""
+
+
+@dataclass(frozen=True)
+class DemoConfig:
+    """The scripted expert's part in training."""
+
+    episodes: Count = 100
+    max_steps: Size = 49
+    """The paper's demos fill sequences of 50 rows."""
+    noise: Weight = 0.0
+    """Largest deviation of the noise on a demo's motion; the clean action is what is cloned."""
+    gripper_noise: Fraction = 0.0
+    """Chance that a demo's step does the opposite with the gripper."""
+    relabel: bool = False
+    """Also clone what the expert would have done in the policy's own episodes."""
+
+
+@dataclass(frozen=True)
+class BatchConfig:
+    """The world model's batch."""
+
+    sequences: Size = 36
+    """From all episodes."""
+    expert_sequences: Count = 12
+    """From the demos alone."""
+    length: Size = 50
+
+
+@dataclass(frozen=True)
+class ScheduleConfig:
+    """How much of each kind of work a run does, in this order."""
+
+    random_episodes: Count = 0
+    """Episodes of random actions, collected after the demos."""
+    autoencoder_updates: Count = 10_000
+    """Before anything else learns."""
+    control_updates: Count = 1000
+    """Of the world model, actor and critic, before the policy first acts."""
+    steps: Count = 502_000
+    """Of the policy, summed over the simulators."""
+    steps_per_update: Interval = 16
+    freeze_autoencoder: bool = False
+    """Stop training the autoencoder after its first updates, and cache its features."""
+
+    @property
+    def online_updates(self) -> int:
+        return self.steps // self.steps_per_update
+
+    @property
+    def all_autoencoder_updates(self) -> int:
+        return self.autoencoder_updates + (0 if self.freeze_autoencoder else self.online_updates)
+
+    @property
+    def all_control_updates(self) -> int:
+        return self.control_updates + self.online_updates
+
+
+@dataclass(frozen=True)
+class EvaluationConfig:
+    every: Interval = 10_000
+    """Steps of the policy between evaluations."""
+    episodes: Size = 24
+    final_episodes: Size = 200
+    """Of the exported policy; the result goes into its bundle."""
+
+
+@dataclass(frozen=True)
+class TrainConfig(AgentConfig):
+    task: Literal["pick_cup"] = "pick_cup"
+    sim: Literal["mujoco"] = "mujoco"
+    setup: Literal["viewpoint_robust"] = "viewpoint_robust"
+    """Two random cameras teach the autoencoder; the policy sees one."""
+    method: Literal["mvmwm"] = "mvmwm"
+    learner: Literal["rl"] = "rl"
+    preset: Preset = "paper"
+    views: ViewLevel = "medium"
+    """How far the cameras stray from the front view."""
+    seed: Seed = 0
+    env: EnvConfig = EnvConfig()
+    demos: DemoConfig = DemoConfig()
+    batch: BatchConfig = BatchConfig()
+    schedule: ScheduleConfig = ScheduleConfig()
+    evaluation: EvaluationConfig = EvaluationConfig()
+
+    def __post_init__(self) -> None:
+        size, patch = self.env.image_size, self.autoencoder.patch_size
+        if not self.autoencoder.stem or size % patch:
+            raise ConfigError(
+                f"autoencoder.stem needs a convolution or more, and its patches ({patch} pixels) "
+                f"must divide env.image_size ({size})"
+            )
+        if not self.demos.episodes and not self.schedule.random_episodes:
+            raise ConfigError(
+                "there is nothing to learn from: set demos.episodes or schedule.random_episodes"
+            )
+        if not self.demos.episodes and self.batch.expert_sequences:
+            raise ConfigError("batch.expert_sequences must be 0 when demos.episodes is 0")
+        if self.autoencoder.clip_length > 1 + min(self.env.max_steps, self.demos.max_steps):
+            raise ConfigError(
+                "autoencoder.clip_length is longer than env.max_steps or demos.max_steps allow"
+            )

@@ -1,0 +1,107 @@
+"""A MuJoCo task as a Gymnasium environment, stepped by gripper deltas and seen by cameras."""
+
+from typing import Any
+
+import gymnasium
+import numpy as np
+from numpy.typing import NDArray
+
+from mvmwm_core.policy.action import Action
+from sim_training.envs.mujoco import fr3
+from sim_training.envs.mujoco.pick_cup import PickCup
+from sim_training.envs.mujoco.scene import UnstablePhysicsError
+from sim_training.envs.views import ViewLevel, sample_view
+
+Images = NDArray[np.uint8]
+Info = dict[str, Any]
+
+FAILURE_REWARD = -0.05
+_SETTLE_SECONDS = 0.05
+_GRIPPER_CHECKS = 12
+
+
+class TaskEnv(gymnasium.Env[Images, NDArray[np.float32]]):
+    """Observations are RGB pictures (cameras, size, size, 3); each camera is placed at reset.
+
+    An action is (dx, dy, dz, gripper) in [-1, 1], scaled by the task's `action_spec`. Success
+    does not end an episode unless `steps_after_success` is given, and then only by truncation.
+    An episode terminates when the task is lost, or when a step fails (no inverse kinematics, or
+    diverged physics), which repeats the last observation.
+
+    `info` is what only a simulator knows: `success` (at any step so far), `distance` to the
+    object, the `expert`'s next action, and the training signals `state` and `keypoints`.
+    """
+
+    def __init__(
+        self,
+        task: PickCup,
+        views: ViewLevel = "medium",
+        cameras: int = 2,
+        image_size: int = 96,
+        max_steps: int | None = None,
+        steps_after_success: int | None = None,
+    ) -> None:
+        self.task = task
+        self._level, self._cameras, self._size = views, cameras, image_size
+        self._max_steps = max_steps or task.max_steps
+        self._steps_after_success = steps_after_success
+        shape = (cameras, image_size, image_size, 3)
+        self.observation_space = gymnasium.spaces.Box(0, 255, shape, np.uint8)
+        self.action_space = gymnasium.spaces.Box(-1, 1, (task.action_spec.size,), np.float32)
+
+    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Images, Info]:
+        super().reset(seed=seed)
+        self.task.reset(self.np_random)
+        self.views = [sample_view(self._level, self.np_random) for _ in range(self._cameras)]
+        self._steps_left = self._max_steps
+        self._succeeded = False
+        self._last = self._observe()
+        return self._last
+
+    def step(self, action: NDArray[np.float32]) -> tuple[Images, float, bool, bool, Info]:
+        if not self._execute(self.task.action_spec.decode(action)):
+            images, info = self._last
+            return images.copy(), FAILURE_REWARD, True, False, dict(info)
+        self._steps_left -= 1
+        if self.task.success and not self._succeeded:
+            self._succeeded = True
+            if self._steps_after_success is not None:
+                self._steps_left = min(self._steps_left, self._steps_after_success)
+        self._last = images, info = self._observe()
+        return images, info["reward"], self.task.lost, self._steps_left <= 0, info
+
+    def close(self) -> None:
+        self.task.scene.close()
+
+    def _execute(self, action: Action) -> bool:
+        """Move the arm, then the gripper, each until it rests. False if that fails."""
+        scene = self.task.scene
+        position = scene.tool - fr3.BASE
+        action = self.task.action_spec.clamp(action, position)
+        joints = self.task.kinematics.inverse(position + action.translation, scene.joints)
+        if joints is None:
+            return False
+        scene.follow(np.array([fr3.MOVE_SECONDS]), joints[None], np.zeros((1, len(joints))))
+        try:
+            scene.advance(fr3.MOVE_SECONDS + _SETTLE_SECONDS)
+            if action.gripper_open != scene.gripper_open:
+                scene.set_gripper(action.gripper_open)
+                for _ in range(_GRIPPER_CHECKS):
+                    scene.advance(_SETTLE_SECONDS)
+                    if scene.fingers_still:
+                        break
+        except UnstablePhysicsError:
+            return False
+        return True
+
+    def _observe(self) -> tuple[Images, Info]:
+        task, points = self.task, self.task.keypoints()
+        images = np.stack([task.scene.render(view, self._size, self._size) for view in self.views])
+        return images, {
+            "success": self._succeeded,
+            "distance": task.distance,
+            "reward": task.reward(),
+            "expert": task.action_spec.encode(task.expert()),
+            "state": task.state().astype(np.float32),
+            "keypoints": np.array([view.project(points) for view in self.views], np.float32),
+        }

@@ -1,0 +1,124 @@
+"""The simulated table with its FR3: controllers, physics and pictures. Tasks add the objects."""
+
+from pathlib import Path
+
+import mujoco
+import numpy as np
+from numpy.typing import NDArray
+from scipy.interpolate import CubicHermiteSpline
+
+from mvmwm_core.errors import MvmwmError
+from mvmwm_core.policy.action import Vector
+from sim_training.envs.mujoco import fr3
+from sim_training.envs.views import FIELD_OF_VIEW, View
+
+TABLE_HEIGHT = 0.752
+_ARM = slice(0, 7)
+_FINGERS = slice(7, 9)
+_UNSTABLE = (
+    mujoco.mjtWarning.mjWARN_BADQPOS,
+    mujoco.mjtWarning.mjWARN_BADQVEL,
+    mujoco.mjtWarning.mjWARN_BADQACC,
+)
+
+
+class UnstablePhysicsError(MvmwmError):
+    """The simulation diverged; its state means nothing until the next reset."""
+
+
+def table_spec() -> mujoco.MjSpec:
+    return mujoco.MjSpec.from_file(str(Path(__file__).with_name("table.xml")))
+
+
+class Scene:
+    """Takes joint trajectories and gripper commands, as the real robot's controllers do."""
+
+    def __init__(self, spec: mujoco.MjSpec) -> None:
+        # MuJoCo would print a warning and write a log file into the working directory.
+        mujoco.set_mju_user_warning(lambda _: None)
+        self.model = spec.compile()
+        self.data = mujoco.MjData(self.model)
+        self.gripper_open = True
+        self._renderers: dict[tuple[int, int], mujoco.Renderer] = {}
+        self._setpoints = np.empty((0, 7))
+        # A position servo that is told q + q' kv / kp tracks the velocity too.
+        self._lead = -self.model.actuator_biasprm[_ARM, 2] / self.model.actuator_gainprm[_ARM, 0]
+        self._fingers = [self.model.body(f"fr3_{side}finger").id for side in ("left", "right")]
+
+    @property
+    def joints(self) -> Vector:
+        return np.array(self.data.qpos[_ARM])
+
+    @property
+    def tool(self) -> Vector:
+        """The tool point in the world."""
+        return np.array(self.data.site(fr3.TOOL).xpos)
+
+    @property
+    def gap(self) -> float:
+        return float(self.data.qpos[_FINGERS].sum())
+
+    @property
+    def fingers_still(self) -> bool:
+        return bool(np.abs(self.data.qvel[_FINGERS]).max() < fr3.STILL_FINGERS)
+
+    def reset(self, joints: Vector) -> None:
+        mujoco.mj_resetData(self.model, self.data)
+        self.data.qpos[_ARM] = self.data.ctrl[_ARM] = joints
+        self.data.qpos[_FINGERS] = fr3.FINGER_TRAVEL
+        self._setpoints = np.empty((0, 7))
+        self.set_gripper(True)
+
+    def follow(self, times: Vector, positions: Vector, velocities: Vector) -> None:
+        """Replace the arm's trajectory by one from here through waypoints, `times` s from now."""
+        spline = CubicHermiteSpline(
+            np.append(0.0, times),
+            np.vstack([self.joints, positions]),
+            np.vstack([self.data.qvel[_ARM], velocities]),
+        )
+        ticks = np.arange(self.model.opt.timestep, times[-1], self.model.opt.timestep)
+        self._setpoints = np.vstack([spline(ticks) + self._lead * spline(ticks, 1), positions[-1]])
+
+    def set_gripper(self, gripper_open: bool) -> None:
+        self.gripper_open = gripper_open
+        self.data.actuator("gripper").ctrl = 1.0 if gripper_open else -1.0
+
+    def advance(self, seconds: float) -> None:
+        ticks = round(seconds / self.model.opt.timestep)
+        moving, self._setpoints = self._setpoints[:ticks], self._setpoints[ticks:]
+        model, data, control = self.model, self.data, self.data.ctrl[_ARM]
+        for setpoint in moving:
+            control[:] = setpoint
+            mujoco.mj_step(model, data)
+        if ticks > len(moving):
+            mujoco.mj_step(model, data, ticks - len(moving))
+        # MuJoCo answers divergence by silently resetting the state.
+        if any(data.warning[kind].number for kind in _UNSTABLE):
+            raise UnstablePhysicsError("the physics diverged")
+
+    def holds(self, body: int) -> bool:
+        """Whether the closed gripper touches `body` with both fingers."""
+        if self.gripper_open:
+            return False
+        pairs = self.model.geom_bodyid[self.data.contact.geom]
+        touching = pairs[(pairs == body).any(axis=1)]
+        return all(finger in touching for finger in self._fingers)
+
+    def render(
+        self, view: View, height: int, width: int, fov: float = FIELD_OF_VIEW
+    ) -> NDArray[np.uint8]:
+        """An RGB picture; `fov` is the vertical field of view in degrees."""
+        if (height, width) not in self._renderers:
+            self.model.vis.global_.offheight, self.model.vis.global_.offwidth = height, width
+            self._renderers[height, width] = mujoco.Renderer(self.model, height, width, 200)
+        renderer = self._renderers[height, width]
+        self.model.cam_fovy[0] = fov
+        self.data.cam_xpos[0] = view.position
+        # MuJoCo's cameras look along -z, with +x to the right.
+        self.data.cam_xmat[0] = (view.rotation * [-1, 1, -1]).ravel()
+        renderer.update_scene(self.data, 0)
+        return np.asarray(renderer.render())
+
+    def close(self) -> None:
+        while self._renderers:
+            self._renderers.popitem()[1].close()

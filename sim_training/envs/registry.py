@@ -1,0 +1,55 @@
+"""The tasks by name, as single environments and as groups of parallel processes."""
+
+import functools
+import multiprocessing
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from gymnasium.vector import AsyncVectorEnv, AutoresetMode
+
+from mvmwm_core.errors import ConfigError
+from sim_training.envs.mujoco.env import TaskEnv
+from sim_training.envs.mujoco.pick_cup import PickCup
+
+TASKS = {"pick_cup": PickCup}
+
+
+def task_type(name: str) -> type[PickCup]:
+    if name not in TASKS:
+        raise ConfigError(f"there is no task {name!r}; choose from {', '.join(TASKS)}")
+    return TASKS[name]
+
+
+def make_env(task: str = "pick_cup", **options: Any) -> TaskEnv:
+    """`options` are those of `TaskEnv`."""
+    return TaskEnv(task_type(task)(), **options)
+
+
+@contextmanager
+def parallel_envs(count: int, task: str, **options: Any) -> Iterator[AsyncVectorEnv]:
+    """`count` environments, each in its own process. The caller resets them."""
+    # Forking from a server that holds only the simulator shares its imports, and none of
+    # PyTorch's threads.
+    multiprocessing.set_forkserver_preload([__name__])
+    make = functools.partial(_make_in_worker, task, **options)
+    envs = AsyncVectorEnv(
+        [make] * count, context="forkserver", autoreset_mode=AutoresetMode.DISABLED
+    )
+    try:
+        yield envs
+    finally:
+        for process in envs.processes:
+            process.kill()
+        envs.closed = True
+        for process in envs.processes:
+            process.join()
+
+
+def _make_in_worker(task: str, **options: Any) -> TaskEnv:
+    if multiprocessing.parent_process():
+        # A terminal or a job scheduler signals every process, but the parent decides when to stop.
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    return make_env(task, **options)

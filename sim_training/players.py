@@ -1,0 +1,55 @@
+"""Ways of choosing actions for parallel simulators that need no PyTorch."""
+
+import numpy as np
+
+from mvmwm_core.policy.policy import Policy, RecurrentState
+from sim_training.rollout import Array
+
+
+class NoisyExpert:
+    """The scripted expert, with noise of a strength drawn anew for each episode."""
+
+    def __init__(self, noise: float, gripper_noise: float, rng: np.random.Generator) -> None:
+        self._noise, self._gripper_noise, self._rng = noise, gripper_noise, rng
+        self._deviation = np.zeros(1)
+
+    def __call__(self, pictures: Array, first: Array, expert: Array) -> Array:
+        rng, count = self._rng, len(first)
+        self._deviation = np.where(first, rng.uniform(0, self._noise, count), self._deviation)
+        action = expert.copy()
+        action[:, :-1] += self._deviation[:, None] * rng.normal(size=action[:, :-1].shape)
+        action[rng.random(count) < self._gripper_noise, -1] *= -1
+        return action.clip(-1, 1)
+
+
+class RandomPlayer:
+    """Holds each uniformly random action for a few steps, so that the arm gets somewhere."""
+
+    _CHANGE = 0.25
+
+    def __init__(self, rng: np.random.Generator) -> None:
+        self._rng = rng
+        self._action = np.zeros(1)
+
+    def __call__(self, pictures: Array, first: Array, expert: Array) -> Array:
+        change = first | (self._rng.random(len(first)) < self._CHANGE)
+        fresh = self._rng.uniform(-1, 1, expert.shape)
+        self._action = np.where(change[:, None], fresh, self._action)
+        return self._action
+
+
+class PolicyPlayer:
+    """An exported policy, with a memory for each simulator. It is given the pictures alone."""
+
+    def __init__(self, policy: Policy) -> None:
+        self._policy = policy
+        self._states: dict[int, RecurrentState | None] = {}
+
+    def __call__(self, pictures: Array, first: Array, expert: Array) -> Array:
+        policy, manifest, actions = self._policy, self._policy.manifest, []
+        for env, views in enumerate(pictures):
+            policy.state = None if first[env] else self._states[env]
+            action = policy.step(dict(zip(manifest.cameras, views, strict=True)))
+            self._states[env] = policy.state
+            actions.append(manifest.action.encode(action))
+        return np.stack(actions)

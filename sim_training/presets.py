@@ -1,0 +1,105 @@
+"""Named sizes of a run, as changes to the paper's numbers."""
+
+from mvmwm_core.settings import Tree, overlay
+from sim_training.config import Preset, TrainConfig
+
+_SMALL_MLP = {"width": 256, "depth": 2}
+_TINY_MLP = {"width": 32, "depth": 1}
+
+_CPU: Tree = {
+    "env": {"max_steps": 40, "steps_after_success": 1},
+    "demos": {
+        "episodes": 3000,
+        "max_steps": 40,
+        "noise": 0.8,
+        "gripper_noise": 0.03,
+        "relabel": True,
+    },
+    "batch": {"sequences": 24, "expert_sequences": 0, "length": 16},
+    "schedule": {
+        "autoencoder_updates": 4000,
+        "control_updates": 1500,
+        "steps": 24_000,
+        "freeze_autoencoder": True,
+    },
+    "evaluation": {"every": 6000, "episodes": 48},
+    "autoencoder": {
+        "stem": (16, 32, 48, 96),
+        "width": 96,
+        "depth": 2,
+        "decoder_width": 64,
+        "decoder_depth": 1,
+        "heads": 4,
+        "clip_length": 2,
+        "batch": 32,
+        "mask_ratio": 0.75,
+        "state_weight": 2.0,
+        "keypoint_weight": 0.5,
+        "optimiser": {"lr": 2e-3, "warmup": 100, "anneal": 0.6, "eps": 1e-8, "clip": 2.0},
+    },
+    "world_model": {
+        "width": 64,
+        "depth": 1,
+        "heads": 2,
+        "deter": 256,
+        "hidden": 256,
+        "variables": 16,
+        "classes": 16,
+        "action_padding": 0,
+        "mlp": _SMALL_MLP,
+        "kl_weight": 0.1,
+        "feature_weight": 0.1,
+        "reward_weight": 10.0,
+        "state_weight": 30.0,
+        "optimiser": {"lr": 1.5e-3, "warmup": 50, "anneal": 0.5, "clip": 20.0},
+    },
+    "behaviour": {
+        "mlp": _SMALL_MLP,
+        "horizon": 8,
+        "starts": 0.125,
+        "actor_optimiser": {"lr": 1e-3, "anneal": 0.5, "clip": 10.0},
+        "critic_optimiser": {"lr": 5e-4},
+    },
+}
+
+_DEBUG: Tree = {
+    "env": {"count": 2, "max_steps": 12},
+    "demos": {"episodes": 4, "max_steps": 20},
+    "batch": {"sequences": 3, "expert_sequences": 1, "length": 8},
+    "schedule": {"autoencoder_updates": 20, "control_updates": 10, "steps": 160},
+    "evaluation": {"every": 80, "episodes": 2, "final_episodes": 2},
+    "autoencoder": {
+        "stem": (4, 4, 8, 8),
+        "width": 16,
+        "depth": 1,
+        "decoder_width": 16,
+        "decoder_depth": 1,
+        "batch": 2,
+        "optimiser": {"lr": 3e-3, "warmup": 2},
+    },
+    "world_model": {
+        "width": 16,
+        "depth": 1,
+        "deter": 32,
+        "hidden": 32,
+        "variables": 4,
+        "classes": 4,
+        "mlp": _TINY_MLP,
+    },
+    "behaviour": {"mlp": _TINY_MLP, "horizon": 4},
+}
+
+# The paper's networks and batches, with the help that makes the `cpu` preset learn quickly.
+_GPU: Tree = {
+    "env": _CPU["env"] | {"count": 16},
+    "demos": _CPU["demos"],
+    "schedule": {"steps": 100_000},
+    "autoencoder": {"state_weight": 2.0, "keypoint_weight": 0.5},
+    "world_model": {"state_weight": 30.0},
+}
+
+_PRESETS: dict[Preset, Tree] = {"debug": _DEBUG, "cpu": _CPU, "gpu": _GPU, "paper": {}}
+
+
+def preset_config(preset: Preset) -> TrainConfig:
+    return overlay(TrainConfig(), {"preset": preset, **_PRESETS[preset]}, f"preset {preset}")

@@ -1,0 +1,22 @@
+"""Progress bars, on standard error."""
+
+import sys
+from typing import NoReturn
+
+from tqdm import tqdm
+
+
+def progress_bar(label: str, total: int, unit: str, done: int = 0) -> "tqdm[NoReturn]":
+    """Shows the time left. In a log file it writes a line every half minute."""
+    interval = 0.2 if sys.stderr.isatty() else 30
+    return tqdm(
+        desc=label,
+        total=total,
+        initial=done,
+        unit=f" {unit}",
+        smoothing=0.02,
+        mininterval=interval,
+        maxinterval=2 * interval,
+        dynamic_ncols=True,
+        disable=done >= total,
+    )

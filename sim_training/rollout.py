@@ -1,0 +1,70 @@
+"""Plays episodes in parallel simulators, with any way of choosing actions."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import numpy as np
+from gymnasium.vector import VectorEnv
+from numpy.typing import NDArray
+
+from sim_training.envs.seeds import Split, episode_seed
+
+Array = NDArray[Any]
+Episode = dict[str, Array]
+"""Rows (T, ...), as `mvmwm_core.learning.batch` describes them, with `success` and `distance`."""
+Player = Callable[[Array, Array, Array], Array]
+"""From each simulator's pictures, whether its episode starts, and the expert's action, to actions."""
+
+_FROM_INFO = ("expert", "state", "keypoints", "success", "distance")
+
+
+def play(
+    envs: VectorEnv[Any, Any, Any], player: Player, split: Split, seed: int, indices: Iterable[int]
+) -> Iterator[dict[int, Episode]]:
+    """Play the numbered episodes. Yields after every step, with those that it finished."""
+    waiting, count = iter(indices), envs.num_envs
+    playing: list[int | None] = [None] * count
+    rows: list[list[Episode]] = [[] for _ in range(count)]
+    first = np.ones(count, bool)
+    expert = np.zeros(envs.action_space.shape or (), np.float32)
+
+    def record(which: Array, info: dict[str, Array], **columns: Array) -> None:
+        columns |= {key: info[key] for key in _FROM_INFO}
+        expert[which] = info["expert"][which]
+        for env in np.flatnonzero(which):
+            rows[env].append({key: column[env] for key, column in columns.items()})
+
+    while True:
+        if first.any():
+            # A simulator with no episode left plays on unrecorded, as all must step together.
+            for env in np.flatnonzero(first):
+                playing[env], rows[env] = next(waiting, None), []
+            if all(index is None for index in playing):
+                return
+            seeds: Any = [episode_seed(split, seed, index or 0) for index in playing]
+            pictures, info = envs.reset(seed=seeds, options={"reset_mask": first.copy()})
+            none, rest = np.zeros(count, bool), np.zeros_like(expert)
+            record(
+                first, info, pictures=pictures, action=rest, reward=info["reward"], terminal=none
+            )
+        action = player(pictures, first, expert).astype(np.float32)
+        pictures, reward, terminal, truncated, info = envs.step(action)
+        record(
+            np.ones(count, bool),
+            info,
+            pictures=pictures,
+            action=action,
+            reward=reward,
+            terminal=terminal,
+        )
+        first = terminal | truncated
+        yield {
+            index: _stack(rows[env])
+            for env, index in enumerate(playing)
+            if first[env] and index is not None
+        }
+
+
+def _stack(rows: list[Episode]) -> Episode:
+    episode = {key: np.stack([row[key] for row in rows]) for key in rows[0]}
+    return episode | {key: episode[key].astype(np.float32) for key in ("reward", "distance")}

@@ -1,0 +1,124 @@
+"""A run's folder: what it is a run of, and the lock that keeps a second process out."""
+
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+from filelock import FileLock, Timeout
+
+from mvmwm_core.config import Spaces
+from mvmwm_core.errors import RunError
+from mvmwm_core.files import PARTIAL, write_whole
+from mvmwm_core.policy.action import ActionSpec
+from mvmwm_core.settings import flatten
+from sim_training.config import TrainConfig
+from sim_training.envs.registry import make_env
+
+FORMAT_VERSION = 1
+_RECORD, _LOCK = "run.json", "lock"
+_CAMERAS, _CONTROL_CAMERAS = 2, 1
+
+
+class Record(msgspec.Struct, frozen=True):
+    """Written once, when a run starts."""
+
+    format_version: int
+    config: TrainConfig
+    spaces: Spaces
+    action: ActionSpec
+    command: str
+    commit: str | None
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+    record: Record
+
+    @classmethod
+    def open(cls, folder: Path) -> "Run":
+        """For reading, which is safe while another process trains."""
+        path = folder / _RECORD
+        if not path.is_file():
+            raise RunError(f"{folder} is not a training run: it has no {_RECORD}")
+        try:
+            stored = msgspec.json.decode(path.read_bytes(), type=dict[str, object])
+            version = msgspec.convert(stored.get("format_version"), int)
+            if version > FORMAT_VERSION:
+                raise RunError(
+                    f"the run {folder} has format {version}, newer than the {FORMAT_VERSION} that "
+                    "this release reads; upgrade mvmwm"
+                )
+            return cls(folder, msgspec.convert(stored, Record))
+        except msgspec.DecodeError as error:
+            raise RunError(f"{path} is damaged: {error}") from error
+
+    def subfolder(self, name: str) -> Path:
+        path = self.folder / name
+        path.mkdir(exist_ok=True)
+        return path
+
+
+@contextmanager
+def claim(folder: Path, config: TrainConfig, command: str) -> Iterator[Run]:
+    """Start a run in `folder`, or take up the one there if it has the same config."""
+    folder.mkdir(parents=True, exist_ok=True)
+    names = {path.name for path in folder.iterdir()} - {_LOCK, _RECORD + PARTIAL}
+    if names and _RECORD not in names:
+        raise RunError(f"{folder} is neither empty nor a training run; choose another --out")
+    lock = FileLock(folder / _LOCK)
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise RunError(f"another process is training in {folder}") from None
+    try:
+        if not (folder / _RECORD).exists():
+            record = msgspec.json.encode(_new_record(config, command))
+            write_whole(folder / _RECORD, msgspec.json.format(record))
+        run = Run.open(folder)
+        _require_same(run, config)
+        for partial in folder.glob(f"*/*{PARTIAL}"):
+            partial.unlink()
+        yield run
+    finally:
+        lock.release()
+
+
+def _new_record(config: TrainConfig, command: str) -> Record:
+    task = make_env(config.task).task
+    spaces = Spaces(
+        image_size=config.env.image_size,
+        views=_CAMERAS,
+        control_views=_CONTROL_CAMERAS,
+        action_size=task.action_spec.size,
+        state_size=len(task.state()),
+        keypoints=len(task.keypoints()),
+    )
+    return Record(FORMAT_VERSION, config, spaces, task.action_spec, command, _commit())
+
+
+def _require_same(run: Run, config: TrainConfig) -> None:
+    old, new = (flatten(msgspec.to_builtins(c)) for c in (run.record.config, config))
+    changes = [f"{key} was {old[key]}, now {new[key]}" for key in old if old[key] != new[key]]
+    if changes:
+        raise RunError(
+            f"{run.folder} was started with another config: {'; '.join(changes)}. "
+            f"Resume it with `{run.record.command}`, or choose another --out"
+        )
+
+
+def _commit() -> str | None:
+    """Of this code, where it runs from a git checkout."""
+    root = Path(__file__).parents[1]
+    if not (root / ".git").exists():
+        return None
+    command = ["git", "describe", "--always", "--dirty", "--abbrev=12"]
+    try:
+        return (
+            subprocess.run(command, cwd=root, capture_output=True, text=True).stdout.strip() or None
+        )
+    except FileNotFoundError:
+        return None
