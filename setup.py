@@ -1,4 +1,4 @@
-"""One ament_python package that pip installs too. colcon reads this file, so metadata lives here."""
+"""One ament_python package that pip installs too. colcon reads its metadata here."""
 
 from glob import glob
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 from setuptools import find_packages, setup
 
 NAME = "mvmwm_ros"
-SIMULATOR = ["mujoco>=3.3", "mink>=1.0", "daqp", "gymnasium>=1.1", "scipy>=1.11"]
+SIMULATOR = ["mujoco>=3.3", "mink>=1.0", "daqp", "gymnasium>=1.1"]
 # Community-built wheels of ROS 2 Jazzy. Never install them beside a real ROS installation.
 ROS_WHEELS = ["ros-rclpy[fastrtps]==7.1.6", "ros-common-interfaces==5.3.6"]
 TRAIN = [
@@ -40,6 +40,7 @@ setup(
     package_data={
         "mvmwm_core": ["py.typed"],
         "mvmwm_core.policy": ["bundles/*/*"],
+        "mvmwm_ros.backends": ["*.yaml"],
         "sim_training.envs.mujoco": ["*.xml"],
     },
     data_files=[
@@ -52,8 +53,10 @@ setup(
         "msgspec>=0.19",
         "numpy>=1.26",
         "onnxruntime>=1.20",
-        "opencv-python-headless>=4.10",
+        "opencv-python-headless>=4.11",
+        "rosbags>=0.10.11",
         "ruamel.yaml>=0.18",
+        "scipy>=1.11",
         "tqdm>=4.66",
         "tyro>=1.0",
     ],
@@ -65,12 +68,19 @@ setup(
         "dev": TRAIN + ROS_WHEELS + ["pyyaml"] + TOOLS,
     },
     entry_points={
-        "console_scripts": ["mvmwm = mvmwm_core.cli:main"],
+        "console_scripts": [
+            "mvmwm = mvmwm_core.cli:main",
+            "mvmwm_node = mvmwm_ros.nodes.__main__:main",
+        ],
         "mvmwm.commands": [
             "train = sim_training.commands:train",
             "export = sim_training.commands:export",
             "eval = sim_training.commands:evaluate",
             "demo = mvmwm_ros.commands:demo",
+            "doctor = mvmwm_ros.commands:doctor",
+            "align = mvmwm_ros.commands:align",
+            "trial = mvmwm_ros.commands:trial",
+            "replay = mvmwm_ros.commands:replay",
         ],
     },
 )

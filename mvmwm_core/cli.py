@@ -4,6 +4,7 @@ import errno
 import signal
 import sys
 from collections.abc import Callable, Sequence
+from importlib import import_module
 from importlib.metadata import entry_points, version
 
 from mvmwm_core.errors import MvmwmError
@@ -12,8 +13,18 @@ Command = Callable[[Sequence[str]], int]
 
 _EXTRAS = {
     "train": ("torch", "safetensors", "tensorboard", "filelock", "onnx", "onnxscript"),
-    "demo": ("mujoco", "mink", "gymnasium", "scipy", "rclpy"),
+    "demo": ("mujoco", "mink", "gymnasium", "rclpy"),
 }
+
+
+def lazy(module: str, summary: str) -> Command:
+    """A command that imports `module`, and calls its `main`, only when it runs."""
+
+    def command(arguments: Sequence[str]) -> int:
+        return int(import_module(module).main(arguments))
+
+    command.__doc__ = summary
+    return command
 
 
 def main() -> int:
@@ -29,7 +40,7 @@ def main() -> int:
         return 2
     print("usage: mvmwm COMMAND [--help] ...\n")
     for name, point in commands.items():
-        print(f"  {name:8}{point.load().__doc__.splitlines()[0]}")
+        print(f"  {name:8}{point.load().__doc__}")
     return 0
 
 

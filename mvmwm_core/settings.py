@@ -30,14 +30,18 @@ def read_yaml(path: Path) -> Tree:
     return tree or {}
 
 
-def overlay(settings: T, changes: Tree, source: object) -> T:
-    """`settings` with `changes` made, and checked; errors name `source` and the key."""
+def convert(tree: Tree, kind: type[T], source: object) -> T:
+    """`tree` as a checked `kind`; errors name `source` and the key."""
     try:
-        merged = _merge(msgspec.to_builtins(settings), changes, "")
-        return msgspec.convert(merged, type(settings))
+        return msgspec.convert(tree, kind)
     except (msgspec.ValidationError, ConfigError) as error:
         message = re.sub(r"(.*) - at `\$\.(.*)`", r"\2: \1", str(error))
         raise ConfigError(f"{source}: {message}") from error
+
+
+def overlay(settings: T, changes: Tree, source: object) -> T:
+    """`settings` with `changes` made, and checked."""
+    return convert(_merge(msgspec.to_builtins(settings), changes, source), type(settings), source)
 
 
 def flatten(tree: Tree, prefix: str = "") -> Tree:
@@ -50,13 +54,13 @@ def flatten(tree: Tree, prefix: str = "") -> Tree:
     return flat
 
 
-def _merge(base: Tree, changes: Tree, prefix: str) -> Tree:
+def _merge(base: Tree, changes: Tree, source: object, prefix: str = "") -> Tree:
     merged = dict(base)
     for key, value in changes.items():
         if key not in base:
             close = difflib.get_close_matches(str(key), base, n=1)
             hint = f"did you mean {close[0]}?" if close else f"choose from {', '.join(base)}"
-            raise ConfigError(f"unknown key {prefix}{key}; {hint}")
+            raise ConfigError(f"{source}: unknown key {prefix}{key}; {hint}")
         nested = isinstance(base[key], dict) and isinstance(value, dict)
-        merged[key] = _merge(base[key], value, f"{prefix}{key}.") if nested else value
+        merged[key] = _merge(base[key], value, source, f"{prefix}{key}.") if nested else value
     return merged

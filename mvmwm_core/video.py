@@ -1,5 +1,6 @@
 """Pictures and videos for people to look at."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import cv2
@@ -10,9 +11,15 @@ from mvmwm_core.errors import MvmwmError
 
 Picture = NDArray[np.uint8]
 
+_LINE = 22
+
 
 def encode_png(picture: Picture) -> bytes:
     return cv2.imencode(".png", cv2.cvtColor(picture, cv2.COLOR_RGB2BGR))[1].tobytes()
+
+
+def decode_png(data: bytes) -> Picture:
+    return np.asarray(cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR_RGB), np.uint8)
 
 
 def tile(pictures: Picture) -> Picture:
@@ -21,12 +28,28 @@ def tile(pictures: Picture) -> Picture:
     return pictures.swapaxes(1, 2).reshape(rows * height, columns * width, 3)
 
 
+def enlarge(picture: Picture, factor: int) -> Picture:
+    return picture.repeat(factor, axis=0).repeat(factor, axis=1)
+
+
+def caption(picture: Picture, lines: Sequence[str]) -> Picture:
+    """With lines of text below it, each shrunk to fit."""
+    width, font = picture.shape[1], cv2.FONT_HERSHEY_SIMPLEX
+    strip = np.zeros((_LINE * len(lines) + 8, width, 3), np.uint8)
+    for row, line in enumerate(lines, 1):
+        scale = min(0.55, (width - 16) / max(1, cv2.getTextSize(line, font, 1, 1)[0][0]))
+        cv2.putText(strip, line, (8, _LINE * row), font, scale, (255, 255, 255), 1, cv2.LINE_AA)
+    return np.vstack([picture, strip])
+
+
 class VideoWriter:
     """An MP4 file, written frame by frame. Frames take the size of the first."""
 
     def __init__(self, path: Path, fps: float) -> None:
         if path.suffix != ".mp4":
             raise MvmwmError(f"cannot write the video {path}: its name must end in .mp4")
+        if not path.parent.is_dir():
+            raise MvmwmError(f"cannot write the video {path}: there is no folder {path.parent}")
         self._path, self._fps = path, fps
         self._writer: cv2.VideoWriter | None = None
 

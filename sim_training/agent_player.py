@@ -12,7 +12,7 @@ class AgentPlayer:
         self._state = agent.world_model.rssm.initial(simulators)
         self._action = self._state.deter.new_zeros(simulators, agent.spaces.action_size)
 
-    def __call__(self, pictures: Array, first: Array, expert: Array) -> Array:
+    def __call__(self, pictures: Array, first: Array, demo: Array) -> Array:
         agent, device = self._agent, self._action.device
         seen = torch.as_tensor(pictures[:, : agent.spaces.control_views], device=device)
         is_first = torch.as_tensor(first, device=device)

@@ -38,6 +38,8 @@ class DemoConfig:
     """Largest deviation of the noise on a demo's motion; the clean action is what is cloned."""
     gripper_noise: Fraction = 0.0
     """Chance that a demo's step does the opposite with the gripper."""
+    aim_noise: Annotated[float, Meta(ge=0, le=0.3)] = 0.0
+    """Largest deviation, in metres, of where a demo takes the object to be."""
     relabel: bool = False
     """Also clone what the expert would have done in the policy's own episodes."""
 

@@ -10,7 +10,7 @@ import numpy as np
 from gymnasium.vector import VectorEnv
 
 from mvmwm_core.policy.policy import Policy
-from mvmwm_core.video import VideoWriter, tile
+from mvmwm_core.video import VideoWriter, enlarge, tile
 from sim_training.envs.registry import parallel_envs
 from sim_training.envs.seeds import Split
 from sim_training.envs.views import ViewLevel
@@ -57,7 +57,7 @@ class Tally:
         video = VideoWriter(path, fps=5)
         for t in range(max(map(len, films))):
             frame = tile(np.array([[film[min(t, len(film) - 1)] for film in films]]))
-            video.add(frame.repeat(2, axis=0).repeat(2, axis=1))
+            video.add(enlarge(frame, 2))
         video.close()
 
 

@@ -48,7 +48,10 @@ def export_run(run: Run, folder: Path, on_step: Callable[[int], object]) -> Tall
         commit=record.commit,
     )
     files = export_networks(agent)
-    policy, episodes = Policy(Bundle(manifest, files)), config.evaluation.final_episodes
+    policy, episodes = (
+        Policy(Bundle(manifest, files), provider="cpu"),
+        config.evaluation.final_episodes,
+    )
     tally = evaluate_policy(policy, config.views, Split.VALIDATION, config.seed, episodes, on_step)
     check_parity(agent, policy, (film[:, None] for film in tally.films.values()))
 

@@ -6,20 +6,8 @@ from mvmwm_core.policy.policy import Policy, RecurrentState
 from sim_training.rollout import Array
 
 
-class NoisyExpert:
-    """The scripted expert, with noise of a strength drawn anew for each episode."""
-
-    def __init__(self, noise: float, gripper_noise: float, rng: np.random.Generator) -> None:
-        self._noise, self._gripper_noise, self._rng = noise, gripper_noise, rng
-        self._deviation = np.zeros(1)
-
-    def __call__(self, pictures: Array, first: Array, expert: Array) -> Array:
-        rng, count = self._rng, len(first)
-        self._deviation = np.where(first, rng.uniform(0, self._noise, count), self._deviation)
-        action = expert.copy()
-        action[:, :-1] += self._deviation[:, None] * rng.normal(size=action[:, :-1].shape)
-        action[rng.random(count) < self._gripper_noise, -1] *= -1
-        return action.clip(-1, 1)
+def demonstrate(pictures: Array, first: Array, demo: Array) -> Array:
+    return demo
 
 
 class RandomPlayer:
@@ -31,9 +19,9 @@ class RandomPlayer:
         self._rng = rng
         self._action = np.zeros(1)
 
-    def __call__(self, pictures: Array, first: Array, expert: Array) -> Array:
+    def __call__(self, pictures: Array, first: Array, demo: Array) -> Array:
         change = first | (self._rng.random(len(first)) < self._CHANGE)
-        fresh = self._rng.uniform(-1, 1, expert.shape)
+        fresh = self._rng.uniform(-1, 1, demo.shape)
         self._action = np.where(change[:, None], fresh, self._action)
         return self._action
 
@@ -45,7 +33,7 @@ class PolicyPlayer:
         self._policy = policy
         self._states: dict[int, RecurrentState | None] = {}
 
-    def __call__(self, pictures: Array, first: Array, expert: Array) -> Array:
+    def __call__(self, pictures: Array, first: Array, demo: Array) -> Array:
         policy, manifest, actions = self._policy, self._policy.manifest, []
         for env, views in enumerate(pictures):
             policy.state = None if first[env] else self._states[env]

@@ -13,7 +13,7 @@ Array = NDArray[Any]
 Episode = dict[str, Array]
 """Rows (T, ...), as `mvmwm_core.learning.batch` describes them, with `success` and `distance`."""
 Player = Callable[[Array, Array, Array], Array]
-"""From each simulator's pictures, whether its episode starts, and the expert's action, to actions."""
+"""Each simulator's pictures, whether its episode starts, and a demo's action, to actions."""
 
 _FROM_INFO = ("expert", "state", "keypoints", "success", "distance")
 
@@ -26,11 +26,11 @@ def play(
     playing: list[int | None] = [None] * count
     rows: list[list[Episode]] = [[] for _ in range(count)]
     first = np.ones(count, bool)
-    expert = np.zeros(envs.action_space.shape or (), np.float32)
+    demo = np.zeros(envs.action_space.shape or (), np.float32)
 
     def record(which: Array, info: dict[str, Array], **columns: Array) -> None:
         columns |= {key: info[key] for key in _FROM_INFO}
-        expert[which] = info["expert"][which]
+        demo[which] = info["demo"][which]
         for env in np.flatnonzero(which):
             rows[env].append({key: column[env] for key, column in columns.items()})
 
@@ -43,11 +43,11 @@ def play(
                 return
             seeds: Any = [episode_seed(split, seed, index or 0) for index in playing]
             pictures, info = envs.reset(seed=seeds, options={"reset_mask": first.copy()})
-            none, rest = np.zeros(count, bool), np.zeros_like(expert)
+            none, rest = np.zeros(count, bool), np.zeros_like(demo)
             record(
                 first, info, pictures=pictures, action=rest, reward=info["reward"], terminal=none
             )
-        action = player(pictures, first, expert).astype(np.float32)
+        action = player(pictures, first, demo).astype(np.float32)
         pictures, reward, terminal, truncated, info = envs.step(action)
         record(
             np.ones(count, bool),

@@ -7,7 +7,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -30,7 +30,7 @@ from sim_training.envs.seeds import Split
 from sim_training.evaluation import Tally, evaluate
 from sim_training.exporting import export_run
 from sim_training.metrics import MetricsLog
-from sim_training.players import NoisyExpert, RandomPlayer
+from sim_training.players import RandomPlayer, demonstrate
 from sim_training.progress import progress_bar
 from sim_training.replay import Replay, Source
 from sim_training.rollout import Episode, Player, play
@@ -83,24 +83,24 @@ class Trainer:
         )
 
     def train(self) -> None:
-        config, schedule, rng = self._config, self._config.schedule, self._rng
+        demos, schedule = self._config.demos, self._config.schedule
+        noise = demos.noise, demos.gripper_noise, demos.aim_noise
         with closing(self._metrics):
-            expert = NoisyExpert(config.demos.noise, config.demos.gripper_noise, rng)
-            self._prefill("demo", expert, config.demos.episodes, config.demos.max_steps)
             self._prefill(
-                "random", RandomPlayer(rng), schedule.random_episodes, config.env.max_steps
+                "demo", demonstrate, demos.episodes, max_steps=demos.max_steps, demo_noise=noise
             )
+            self._prefill("random", RandomPlayer(self._rng), schedule.random_episodes)
             self._pretrain("autoencoder", "2/5 autoencoder", schedule.autoencoder_updates)
             self._pretrain("world_model", "3/5 world model", schedule.control_updates)
             self._learn_online()
             self._export()
 
-    def _prefill(self, source: Source, player: Player, episodes: int, max_steps: int) -> None:
+    def _prefill(self, source: Source, player: Player, episodes: int, **options: Any) -> None:
         stored = {episode.number for episode in self._replay.of(source)}
         if not (missing := sorted(set(range(episodes)) - stored)):
             return
         with (
-            self._training_envs(max_steps) as envs,
+            self._envs(**options) as envs,
             progress_bar(f"1/5 {source} episodes", episodes, "episodes", len(stored)) as bar,
         ):
             for finished in self._collect(envs, player, source, iter(missing)):
@@ -122,8 +122,10 @@ class Trainer:
         numbers = itertools.count(max((episode.number + 1 for episode in played), default=0))
         player, tally = AgentPlayer(self._agent, config.env.count, explore=True), Tally()
         with (
-            self._training_envs(config.env.max_steps) as envs,
-            self._envs(self._agent.spaces.control_views, None, 0) as evaluation_envs,
+            self._envs() as envs,
+            self._envs(
+                cameras=self._agent.spaces.control_views, max_steps=None, steps_after_success=0
+            ) as evaluation_envs,
             progress_bar("4/5 policy", schedule.steps, "steps", min(steps, schedule.steps)) as bar,
         ):
             collected = self._collect(envs, player, "policy", numbers)
@@ -232,22 +234,16 @@ class Trainer:
         self._progress.evaluations = steps // config.evaluation.every + 1
         return tally.successes / episodes
 
-    def _training_envs(self, max_steps: int) -> AbstractContextManager[AsyncVectorEnv]:
-        return self._envs(self._agent.spaces.views, max_steps, self._config.env.steps_after_success)
-
-    def _envs(
-        self, cameras: int, max_steps: int | None, steps_after_success: int | None
-    ) -> AbstractContextManager[AsyncVectorEnv]:
+    def _envs(self, **changes: Any) -> AbstractContextManager[AsyncVectorEnv]:
         config = self._config
-        return parallel_envs(
-            config.env.count,
-            config.task,
-            views=config.views,
-            cameras=cameras,
-            image_size=config.env.image_size,
-            max_steps=max_steps,
-            steps_after_success=steps_after_success,
-        )
+        options = {
+            "views": config.views,
+            "cameras": self._agent.spaces.views,
+            "image_size": config.env.image_size,
+            "max_steps": config.env.max_steps,
+            "steps_after_success": config.env.steps_after_success,
+        }
+        return parallel_envs(config.env.count, config.task, **options | changes)
 
     def _updates(self, part: Part) -> int:
         return self._learner.optimisers[part].updates

@@ -12,6 +12,7 @@ import msgspec
 from mvmwm_core.errors import BundleError
 from mvmwm_core.files import write_whole
 from mvmwm_core.policy.action import ActionSpec, Triple
+from mvmwm_core.video import Picture, decode_png
 
 FORMAT_VERSION = 1
 MANIFEST = "policy.json"
@@ -80,6 +81,15 @@ class Bundle:
                     "copy or export it again"
                 )
         return cls(manifest, files)
+
+    @property
+    def fingerprint(self) -> str:
+        """Tells policies apart, whatever their folders are called."""
+        return _checksum(b"".join(self.files[name] for name in NETWORKS))[:12]
+
+    def references(self) -> list[Picture]:
+        """First frames of episodes in simulation, each with its cameras side by side."""
+        return [decode_png(data) for name, data in self.files.items() if name.endswith(".png")]
 
     def save(self, folder: Path) -> None:
         """Write the bundle beside `folder`, then move it there; only a bundle is replaced."""

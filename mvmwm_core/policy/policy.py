@@ -11,7 +11,7 @@ from mvmwm_core.errors import BundleError, InputError
 from mvmwm_core.policy.action import Action
 from mvmwm_core.policy.bundle import NETWORKS, Bundle
 from mvmwm_core.policy.frames import Frame, preprocess
-from mvmwm_core.policy.session import open_session
+from mvmwm_core.policy.session import Provider, open_session
 
 
 class RecurrentState(NamedTuple):
@@ -27,11 +27,13 @@ class Policy:
     state: RecurrentState | None
     """None at the start of an episode."""
 
-    def __init__(self, bundle: Bundle, threads: int = 1) -> None:
+    def __init__(self, bundle: Bundle, threads: int = 1, provider: Provider = "auto") -> None:
         self.manifest = manifest = bundle.manifest
         self._encoder, self._rssm, self._actor = (
-            open_session(name, bundle.files[name], threads) for name in NETWORKS
+            open_session(name, bundle.files[name], threads, provider) for name in NETWORKS
         )
+        self.provider: str = self._encoder.get_providers()[0]
+        """The execution provider really in use."""
         shape = [1, len(manifest.cameras), manifest.image_size, manifest.image_size, 3]
         if (expected := self._encoder.get_inputs()[0].shape) != shape:
             raise BundleError(
@@ -47,9 +49,9 @@ class Policy:
         self.reset()
 
     @classmethod
-    def load(cls, name: str | Path, threads: int = 1) -> "Policy":
+    def load(cls, name: str | Path, threads: int = 1, provider: Provider = "auto") -> "Policy":
         """A shipped policy by name, or a bundle's folder."""
-        return cls(Bundle.load(name), threads)
+        return cls(Bundle.load(name), threads, provider)
 
     def reset(self) -> None:
         """Forget the last episode. The arm should be at `manifest.start` with its gripper open."""

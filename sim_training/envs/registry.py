@@ -7,9 +7,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import gymnasium
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode
 
 from mvmwm_core.errors import ConfigError
+from sim_training.envs.demonstrator import NoisyDemonstrator
 from sim_training.envs.mujoco.env import TaskEnv
 from sim_training.envs.mujoco.pick_cup import PickCup
 
@@ -47,9 +49,12 @@ def parallel_envs(count: int, task: str, **options: Any) -> Iterator[AsyncVector
             process.join()
 
 
-def _make_in_worker(task: str, **options: Any) -> TaskEnv:
+def _make_in_worker(
+    task: str, demo_noise: tuple[float, float, float] | None = None, **options: Any
+) -> gymnasium.Env[Any, Any]:
     if multiprocessing.parent_process():
         # A terminal or a job scheduler signals every process, but the parent decides when to stop.
         signal.signal(signal.SIGINT, signal.SIG_IGN)
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    return make_env(task, **options)
+    env = make_env(task, **options)
+    return NoisyDemonstrator(env, *demo_noise) if demo_noise else env

@@ -29,7 +29,8 @@ class TaskEnv(gymnasium.Env[Images, NDArray[np.float32]]):
     diverged physics), which repeats the last observation.
 
     `info` is what only a simulator knows: `success` (at any step so far), `distance` to the
-    object, the `expert`'s next action, and the training signals `state` and `keypoints`.
+    object, the `reward`, the `expert`'s next action, the action that a `demo` plays, and the
+    training signals `state` and `keypoints`.
     """
 
     def __init__(
@@ -101,7 +102,8 @@ class TaskEnv(gymnasium.Env[Images, NDArray[np.float32]]):
             "success": self._succeeded,
             "distance": task.distance,
             "reward": task.reward(),
-            "expert": task.action_spec.encode(task.expert()),
+            "expert": (expert := task.action_spec.encode(task.expert())),
+            "demo": expert,
             "state": task.state().astype(np.float32),
             "keypoints": np.array([view.project(points) for view in self.views], np.float32),
         }

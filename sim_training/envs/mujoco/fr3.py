@@ -1,4 +1,4 @@
-"""The FR3's names, kinematics and step timing, for the environment and the ROS back end alike."""
+"""The FR3's kinematics and step timing, for the environment and the ROS back end alike."""
 
 from pathlib import Path
 
@@ -8,8 +8,6 @@ import numpy as np
 
 from mvmwm_core.policy.action import Vector
 
-ARM_JOINTS = tuple(f"fr3_joint{n}" for n in range(1, 8))
-FINGER_JOINTS = ("fr3_finger_joint1", "fr3_finger_joint2")
 TOOL = "fr3_hand_tcp"
 BASE = np.array([-0.309, 0.0, 0.752])
 """The base frame's origin in the world; their axes are parallel."""
@@ -54,7 +52,7 @@ class Kinematics:
             change = mink.solve_ik(configuration, tasks, 1.0, "daqp", limits=self._limits)
             configuration.integrate_inplace(change, 1.0)
             if np.abs(self._tool.compute_error(configuration)).max() < _TOLERANCE:
-                return np.array(configuration.q[: len(ARM_JOINTS)])
+                return np.array(configuration.q[: len(READY)])
         return None
 
     @staticmethod

@@ -88,18 +88,28 @@ class PickCup:
     def state(self) -> Vector:
         """What a model may be asked to predict while it trains; lengths in decimetres."""
         tool, grip = self.scene.tool, self.grip_point
-        lengths = [*(tool - fr3.BASE - self.start), *(grip - tool), self.lifted, self.scene.gap]
+        start = fr3.BASE + self.start
+        lengths = [
+            *(tool - start),
+            *(grip - tool),
+            *(grip - start)[:2],
+            self.lifted,
+            self.scene.gap,
+        ]
         return np.array([*np.multiply(lengths, 10), self.held])
 
     def keypoints(self) -> Vector:
         """World points whose image positions a model may be asked to predict."""
         return np.stack([self.scene.tool, self.grip_point])
 
-    def expert(self) -> Action:
-        """The scripted action for the present state. It has no memory, so it can label any."""
+    def expert(self, miss: Vector | float = 0.0) -> Action:
+        """The scripted action for the present state. It has no memory, so it can label any.
+
+        `miss` makes it take the cup to be that far from where it is.
+        """
         if self.held:
             return Action(np.array([0, 0, np.clip(1.5 * LIFT - self.lifted, -0.03, 0.03)]), False)
-        offset = self.grip_point - self.scene.tool
+        offset = self.grip_point + miss - self.scene.tool
         aside = float(np.linalg.norm(offset[:2]))
         # Come down a funnel: stay above the rim until the fingers are about to straddle it.
         closed = not self.scene.gripper_open

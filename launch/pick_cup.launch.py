@@ -1,0 +1,75 @@
+"""The whole graph. With no arguments, a simulated Franka picks up the cup."""
+
+from dataclasses import fields
+
+from launch import LaunchDescription
+from launch.actions import DeclareLaunchArgument, IncludeLaunchDescription, OpaqueFunction, Shutdown
+from launch.launch_description_sources import PythonLaunchDescriptionSource
+from launch.substitutions import PathJoinSubstitution
+from launch_ros.actions import Node
+from launch_ros.substitutions import FindPackageShare
+
+from mvmwm_ros import names
+from mvmwm_ros.graph import Options, nodes
+
+
+def generate_launch_description():
+    arguments = [
+        DeclareLaunchArgument(
+            option.name,
+            default_value=str(option.default),
+            description=option.metadata["description"],
+        )
+        for option in fields(Options)
+    ]
+    return LaunchDescription([*arguments, OpaqueFunction(function=_actions)])
+
+
+def _actions(context):
+    given = context.launch_configurations
+    # What was typed is checked too, so that `dryrun:=true` is an error and not a moving arm.
+    typed = [word.partition(":=")[0] for word in context.argv if ":=" in word]
+    wanted = {*typed, *(option.name for option in fields(Options))}
+    options = Options.parse({name: given[name] for name in wanted if name in given})
+    ours = [
+        Node(
+            package="mvmwm_ros",
+            executable="mvmwm_node",
+            exec_name=spec.name,
+            arguments=spec.arguments,
+            additional_env=spec.environment,
+            output="screen",
+            on_exit=None if spec.optional else Shutdown(),
+        )
+        for spec in nodes(options)
+    ]
+    return ours if options.simulated else [*ours, *_franka_drivers(options)]
+
+
+def _franka_drivers(options):
+    """franka_ros2's drivers, with Franka's own gains. A dry run loads no arm controller."""
+    namespace = options.root.lstrip("/")
+    drivers = IncludeLaunchDescription(
+        PythonLaunchDescriptionSource(_shared("franka_bringup", "launch", "franka.launch.py")),
+        launch_arguments={
+            "robot_type": "fr3",
+            "robot_ip": options.robot_ip,
+            "load_gripper": "true",
+            "namespace": namespace,
+            "controllers_yaml": _shared(
+                "franka_fr3_moveit_config", "config", "fr3_ros_controllers.yaml"
+            ),
+        }.items(),
+    )
+    controller = Node(
+        package="controller_manager",
+        executable="spawner",
+        namespace=namespace,
+        arguments=[names.CONTROLLER, "--controller-manager-timeout", "60"],
+        output="screen",
+    )
+    return [drivers] if options.dry_run else [drivers, controller]
+
+
+def _shared(package, *path):
+    return PathJoinSubstitution([FindPackageShare(package), *path])

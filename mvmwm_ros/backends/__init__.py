@@ -1,0 +1,1 @@
+"""How the arm node reaches a robot."""

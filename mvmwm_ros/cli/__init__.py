@@ -1,0 +1,1 @@
+"""The commands that run the graph or talk to it."""

@@ -1,0 +1,96 @@
+"""`mvmwm doctor`."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from importlib import import_module, metadata
+from typing import Literal, NamedTuple
+
+from mvmwm_core.arguments import parse
+from mvmwm_core.errors import MvmwmError
+from mvmwm_core.policy.policy import Policy
+from mvmwm_ros import names
+from mvmwm_ros.backends.requirements import missing_packages
+from mvmwm_ros.cli.options import GraphOptions
+from mvmwm_ros.graph import SIM_NAMESPACE, absolute_namespace
+
+
+@dataclass(frozen=True, kw_only=True)
+class Doctor(GraphOptions):
+    """Check the installation and the running graph. Nothing moves without --move."""
+
+    policy: str = "pick_cup"
+    """The policy to try loading."""
+    move: bool = False
+    """Go to the start pose, step 3 cm both ways along each axis, and close and open the gripper."""
+
+
+class Finding(NamedTuple):
+    verdict: Literal["ok", "note", "FAIL"]
+    subject: str
+    text: str
+
+
+def main(arguments: Sequence[str]) -> int:
+    options = parse(Doctor, "doctor", arguments)
+    failed = False
+    for findings in (_installation(options), _graph(options)):
+        for verdict, subject, text in findings:
+            print(f"{verdict:5}{subject}: {text}", flush=True)
+            failed |= verdict == "FAIL"
+    return int(failed)
+
+
+def _installation(options: Doctor) -> Iterator[Finding]:
+    try:
+        policy = Policy.load(options.policy)
+        yield Finding("ok", "policy", f"{options.policy} loads, on {policy.provider}")
+    except MvmwmError as error:
+        yield Finding("FAIL", "policy", str(error))
+    installed = {distribution.name for distribution in metadata.distributions()}
+    if {"onnxruntime", "onnxruntime-gpu"} <= installed:
+        advice = "uninstall both, then install onnxruntime-gpu alone"
+        yield Finding("FAIL", "ONNX Runtime", f"two packages share its folder; {advice}")
+    simulated = absolute_namespace(options.namespace).startswith(SIM_NAMESPACE)
+    missing = missing_packages()
+    for name, advice in missing.items():
+        yield Finding("note" if simulated else "FAIL", name, f"a real robot needs it: {advice}")
+    if not missing:
+        yield Finding("ok", "MoveIt and franka_msgs", "installed")
+    try:
+        cameras = import_module("pyrealsense2").context().query_devices()
+        yield Finding("ok", "RealSense", f"{len(cameras)} connected")
+    except (ImportError, RuntimeError) as error:
+        yield Finding("note", "RealSense", f"only other cameras will work: {error}")
+
+
+def _graph(options: Doctor) -> Iterator[Finding]:
+    try:
+        from mvmwm_ros.cli.connect import connect
+    except ImportError as error:
+        yield Finding("FAIL", "ROS 2", f"source ROS 2 Jazzy's setup.bash ({error})")
+        return
+    with connect(options, required=False) as remote:
+        where = remote.node.get_namespace()
+        absent = f"none runs in {where}; launch the graph, or see --namespace"
+        if remote.policy is None:
+            yield Finding("FAIL", "policy node", absent)
+        else:
+            yield Finding(
+                "ok", "policy node", f"{remote.policy.policy} on {remote.policy.provider}"
+            )
+            problem = remote.policy.detail
+            yield Finding("FAIL" if problem else "ok", "camera", problem or "its frames are usable")
+        if remote.arm is None:
+            yield Finding("FAIL", "arm node", absent)
+            return
+        yield Finding("ok", "arm node", f"{remote.arm.state} {remote.arm.reason}".strip())
+        answer = remote.call(names.service("check_start"))
+        yield (
+            Finding("ok", "start", "would be accepted")
+            if answer.success
+            else Finding("FAIL", "start", answer.message)
+        )
+        if options.move:
+            status = remote.run("test_motion")
+            for line in status.detail.split("; "):
+                yield Finding("ok" if status.state == "done" else "FAIL", "motion", line)

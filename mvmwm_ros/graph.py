@@ -1,0 +1,183 @@
+"""The nodes of a run and their parameters, as plain data.
+
+The launch file and `mvmwm demo` both start exactly this list. It imports only the standard library,
+since `ros2 launch` may run under another Python than the nodes do.
+"""
+
+import json
+import re
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+from mvmwm_core.errors import ConfigError
+from mvmwm_ros import names
+
+NODES = {
+    "arm": "ArmNode",
+    "policy": "PolicyNode",
+    "camera": "CameraNode",
+    "recorder": "RecorderNode",
+    "sim_robot": "SimRobotNode",
+    "sim_operator": "SimOperatorNode",
+}
+"""The modules of `mvmwm_ros.nodes`, and their classes."""
+
+SIM_NAMESPACE = "/sim"
+SIM_ENVIRONMENT = {
+    "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST",
+    "ROS_STATIC_PEERS": "",
+    "ROS_DISCOVERY_SERVER": "",
+}
+PARENT_VARIABLE = "MVMWM_PARENT"
+"""Names a process that a node must not outlive."""
+
+
+def absolute_namespace(name: str) -> str:
+    if not re.fullmatch(r"/?([A-Za-z_]\w*(/[A-Za-z_]\w*)*)?", name, re.ASCII):
+        raise ConfigError(f"the namespace {name!r} is not a ROS name")
+    return "/" + name.lstrip("/")
+
+
+def _option(default: object, description: str) -> Any:
+    return field(default=default, metadata={"description": description})
+
+
+@dataclass(frozen=True)
+class Options:
+    """The launch file's arguments."""
+
+    robot: str = _option("sim", "sim or franka")
+    robot_ip: str = _option("", "The Franka's address")
+    site: str = _option("", "The site file, which a real robot needs")
+    policy: str = _option("pick_cup", "A shipped policy's name, or a bundle's folder")
+    camera: str = _option(
+        "", "realsense[:SERIAL], a webcam's number, a video, a recording or a URL"
+    )
+    camera_topic: str = _option("", "An Image or CompressedImage topic, instead of a camera")
+    camera_fov: float = _option(0.0, "Degrees across the shorter side; 0 asks CameraInfo")
+    camera_rotation: int = _option(0, "Degrees to turn frames clockwise: 0, 90, 180 or 270")
+    dry_run: bool = _option(False, "Run everything but the motion")
+    arm: str = _option("", "direct (the default in simulation, and only there) or moveit")
+    provider: str = _option("auto", "Where the networks run: auto, cpu or cuda")
+    record: bool = _option(True, "Record every episode as a bag")
+    params: str = _option("", "A ROS parameter file, such as a copy of config/thresholds.yaml")
+    namespace: str = _option("", f"By default none for a real robot, and {SIM_NAMESPACE} otherwise")
+    views: str = _option("medium", "In simulation: fixed, weak, medium or strong")
+    episodes: int = _option(1, "In simulation: how many to run; with 0, wait for `start`")
+    seed: int = _option(0, "In simulation: which episodes")
+    time_scale: float = _option(1.0, "In simulation: simulated seconds a second")
+    video: str = _option("", "In simulation: an .mp4 file for the first few episodes")
+
+    @classmethod
+    def parse(cls, texts: dict[str, str]) -> "Options":
+        kinds: dict[str, Any] = {option.name: option.type for option in fields(cls)}
+        values = {}
+        for name, text in texts.items():
+            if name not in kinds:
+                raise ConfigError(f"there is no argument {name}; choose from {', '.join(kinds)}")
+            try:
+                is_flag = kinds[name] is bool
+                values[name] = (
+                    {"true": True, "false": False}[text.lower()] if is_flag else kinds[name](text)
+                )
+            except (KeyError, ValueError):
+                expected = "true or false" if is_flag else f"a number ({kinds[name].__name__})"
+                raise ConfigError(f"{name}:={text} must be {expected}") from None
+        return cls(**values)
+
+    def __post_init__(self) -> None:
+        if self.robot not in ("sim", "franka"):
+            raise ConfigError(f"robot:={self.robot} must be sim or franka")
+        if self.simulated and self.robot_ip:
+            raise ConfigError("robot_ip is for a real robot; add robot:=franka")
+        if not self.simulated and not (self.robot_ip and self.site):
+            raise ConfigError("robot:=franka needs robot_ip:=ADDRESS and site:=FILE")
+        if not self.simulated and self.arm not in ("", "moveit"):
+            raise ConfigError(f"a real robot is driven through MoveIt, not arm:={self.arm}")
+        if self.camera and self.camera_topic:
+            raise ConfigError("give camera or camera_topic, not both")
+        if self.simulated != self.root.startswith(SIM_NAMESPACE):
+            raise ConfigError(
+                f"namespace:={self.namespace}: those of simulated runs, and only those, "
+                f"start with {SIM_NAMESPACE}"
+            )
+        for name, path in (("site", self.site), ("params", self.params)):
+            if path and not Path(path).expanduser().is_file():
+                raise ConfigError(f"{name}:={path} is not a file")
+
+    @property
+    def simulated(self) -> bool:
+        return self.robot == "sim"
+
+    @property
+    def root(self) -> str:
+        """The namespace of every node."""
+        default = SIM_NAMESPACE if self.simulated else ""
+        return absolute_namespace(self.namespace or default)
+
+
+@dataclass(frozen=True)
+class NodeSpec:
+    arguments: list[str]
+    """For `mvmwm_node`; the first is the node's name."""
+    environment: dict[str, str]
+
+    @property
+    def name(self) -> str:
+        return self.arguments[0]
+
+    @property
+    def optional(self) -> bool:
+        """The run goes on without it; when any other node ends, the run is over."""
+        return self.name == "recorder"
+
+
+def nodes(options: Options, result: str = "") -> list[NodeSpec]:
+    """`result` is a file for a simulated run's outcome."""
+
+    def given(*keys: str) -> dict[str, object]:
+        """Only what differs from its default, so that a parameter file can set the rest."""
+        return {n: getattr(options, n) for n in keys if getattr(options, n) != getattr(Options, n)}
+
+    arm = options.arm or ("direct" if options.simulated else "moveit")
+    camera = options.camera or ("" if options.simulated or options.camera_topic else "realsense")
+    sees = given("policy", "camera_fov", "camera_rotation", "provider")
+    if options.camera_topic:
+        # As typed, these are the user's own topics, outside our namespace.
+        topics = (topic.strip().lstrip("/") for topic in options.camera_topic.split(","))
+        sees["camera_topic"] = ",".join(f"/{topic}" for topic in topics)
+    elif camera:
+        sees["camera_topic"] = names.OWN_CAMERA
+    else:
+        sees["camera_latency"] = 0.0  # The simulator's stamps are exact.
+    listed: dict[str, dict[str, object]] = {
+        "arm": {"robot": options.robot, "arm": arm, **given("policy", "site", "dry_run")},
+        "policy": sees,
+    }
+    if camera:
+        listed["camera"] = {"source": camera}
+    if options.record:
+        listed["recorder"] = {}
+    if options.simulated:
+        scene = given("policy", "views", "seed", "time_scale")
+        listed["sim_robot"] = scene | {"franka_drivers": arm == "moveit"}
+    if options.simulated and options.episodes:
+        listed["sim_operator"] = given("policy", "episodes", "video", "time_scale") | {
+            "result": result
+        }
+    return [_spec(name, parameters, options) for name, parameters in listed.items()]
+
+
+def _spec(name: str, parameters: dict[str, object], options: Options) -> NodeSpec:
+    arguments = [name, "--ros-args", "-r", f"__ns:={options.root}"]
+    if options.params:
+        arguments += ["--params-file", str(Path(options.params).expanduser())]
+    for key, value in parameters.items():
+        # ROS reads values as YAML; quoted, text stays text.
+        arguments += ["-p", f"{key}:={json.dumps(value, ensure_ascii=False)}"]
+    if options.simulated:
+        arguments.append("--disable-rosout-logs")
+    # NumPy's idle threads would spin beside the robot's control loop.
+    environment = {"OPENBLAS_NUM_THREADS": "1"} | (SIM_ENVIRONMENT if options.simulated else {})
+    return NodeSpec(arguments, environment)

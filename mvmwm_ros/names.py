@@ -1,0 +1,47 @@
+"""Topics and services. All are relative, so that a namespace moves the whole graph."""
+
+STEP = "mvmwm/step"
+REPORT = "mvmwm/report"
+STATUS = "mvmwm/status"
+POLICY_STATUS = "mvmwm/policy_status"
+POLICY_INPUT = "mvmwm/policy_input"
+PREVIEW = "mvmwm/preview"
+OWN_CAMERA = "mvmwm/capture/image_raw"
+"""The camera node's."""
+DIAGNOSTICS = "diagnostics"
+
+# As franka_ros2 names them.
+ARM_STATES = "franka/joint_states"
+MERGED_STATES = "joint_states"
+ROBOT_STATE = "franka_robot_state_broadcaster/robot_state"
+CONTROLLER = "fr3_arm_controller"
+TRAJECTORY = f"{CONTROLLER}/joint_trajectory"
+FOLLOW_TRAJECTORY = f"{CONTROLLER}/follow_joint_trajectory"
+GRIPPER = "franka_gripper"
+ERROR_RECOVERY = "action_server/error_recovery"
+SET_HARDWARE_STATE = "controller_manager/set_hardware_component_state"
+SWITCH_CONTROLLER = "controller_manager/switch_controller"
+ARM_JOINTS = tuple(f"fr3_joint{n}" for n in range(1, 8))
+FINGER_JOINTS = ("fr3_finger_joint1", "fr3_finger_joint2")
+
+# The simulated robot's own, in types that need no Franka packages.
+SIM_GRIPPER = "sim_robot/open_gripper"
+SIM_MODE = "sim_robot/mode"
+SIM_RECOVER = "sim_robot/recover"
+SIM_RESET = "sim_robot/reset"
+SIM_OUTCOME = "sim_robot/succeeded"
+
+
+def service(name: str) -> str:
+    return f"mvmwm/{name}"
+
+
+def camera(name: str) -> str:
+    """Where the simulated cameras publish; `name` is one of a bundle's cameras."""
+    return f"mvmwm/{name}/image_raw"
+
+
+def camera_info(image_topic: str) -> str:
+    """By ROS's convention, beside the image."""
+    parent, slash, _ = image_topic.removesuffix("/compressed").rpartition("/")
+    return f"{parent}{slash}camera_info"

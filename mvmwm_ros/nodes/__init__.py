@@ -1,0 +1,1 @@
+"""The nodes. Each runs in a process of its own."""

@@ -1,0 +1,64 @@
+"""Runs one node: `python -m mvmwm_ros.nodes NAME --ros-args ...`, or `mvmwm_node NAME ...`."""
+
+import os
+import signal
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
+
+from mvmwm_core.cli import run
+from mvmwm_core.errors import ConfigError
+from mvmwm_ros.graph import NODES, PARENT_VARIABLE
+
+
+def main() -> NoReturn:
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Until there is a node, there is nothing to save.
+    try:
+        status = run(_spin, sys.argv[1:])
+    except Exception:
+        traceback.print_exc()
+        status = 1
+    sys.stdout.flush()
+    sys.stderr.flush()
+    # Without destructors: MoveItPy's crashes, and the node has closed what matters.
+    os._exit(status)
+
+
+def _spin(arguments: Sequence[str]) -> int:
+    import rclpy
+    from rclpy.signals import SignalHandlerOptions
+
+    from mvmwm_ros.nodes.base import SIGNALS
+
+    if parent := os.environ.get(PARENT_VARIABLE):
+        threading.Thread(target=_end_with, args=[int(parent)], daemon=True).start()
+    if not arguments or arguments[0] not in NODES:
+        raise ConfigError(f"name a node: {', '.join(NODES)}")
+    # ROS must outlive a signal, or the arm could not be told to stop.
+    rclpy.init(args=list(arguments), signal_handler_options=SignalHandlerOptions.NO)
+    node = getattr(import_module(f"mvmwm_ros.nodes.{arguments[0]}"), NODES[arguments[0]])()
+    try:
+        for number in SIGNALS:
+            signal.signal(number, signal.default_int_handler)
+        node.run()
+    finally:
+        for number in SIGNALS:
+            signal.signal(number, signal.SIG_IGN)
+        node.close()
+        # Tell the others that we are gone, which they would otherwise take many seconds to learn.
+        node.destroy_node()
+    return 0
+
+
+def _end_with(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(0.2)
+    os.kill(os.getpid(), signal.SIGTERM)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,209 @@
+"""A simulated Franka with cameras. It takes trajectories and publishes as the real drivers do."""
+
+import math
+import time
+from collections.abc import Callable
+from typing import Annotated, Any, Literal
+
+import msgspec
+import numpy as np
+from msgspec import Meta
+from rclpy.callback_groups import ReentrantCallbackGroup
+from rclpy.task import Future
+from sensor_msgs.msg import CameraInfo, Image, JointState
+from std_msgs.msg import UInt8
+from std_srvs.srv import SetBool, Trigger
+from trajectory_msgs.msg import JointTrajectory
+
+from mvmwm_core.policy.bundle import Bundle
+from mvmwm_ros import messages, names
+from mvmwm_ros.nodes.base import BaseNode, PolicyName
+from mvmwm_ros.safety.robot import MODES
+from sim_training.envs.mujoco.scene import UnstablePhysicsError
+from sim_training.envs.registry import task_type
+from sim_training.envs.seeds import Seed, Split, episode_seed
+from sim_training.envs.views import ViewLevel, sample_view
+
+Fault = Literal["none", "reflex", "silent", "stuck", "hung_gripper"]
+
+_TICK = 0.01
+_MAX_CATCH_UP = 0.25
+_FINGER_TICKS = 3
+_GRIP_STARTS = 0.05
+_HOLD_SECONDS = 0.05
+FRAME_RATE = 30
+_FOV = 42.5
+"""Degrees up and down, as a D435's."""
+
+
+class SimSettings(msgspec.Struct, frozen=True, kw_only=True):
+    policy: PolicyName = "pick_cup"
+    views: Annotated[ViewLevel, Meta(description="How far cameras stray from the front")] = "medium"
+    seed: Annotated[Seed, Meta(description="Episodes are those of `mvmwm eval` with this seed")] = 0
+    time_scale: Annotated[float, Meta(gt=0, le=10, description="Simulated seconds a second")] = 1.0
+    width: Annotated[int, Meta(ge=16, le=1920, description="Of the cameras' frames")] = 320
+    height: Annotated[int, Meta(ge=16, le=1080, description="Of the cameras' frames")] = 240
+    franka_drivers: Annotated[bool, Meta(description="Offer franka_ros2's actions too")] = False
+    fault: Annotated[
+        Fault, Meta(description="A fault to rehearse: none, reflex, silent, stuck or hung_gripper")
+    ] = "none"
+
+
+class SimRobotNode(BaseNode):
+    def __init__(self) -> None:
+        super().__init__("sim_robot")
+        self.require_sim_namespace()
+        self._settings = settings = self.settings(SimSettings, live=("fault",))
+        manifest = Bundle.load(settings.policy).manifest
+        self._task = task_type(manifest.task)()
+        self.scene = self._task.scene
+        self.fault = settings.fault
+        self.waiting = ReentrantCallbackGroup()
+        """For callbacks that wait for the simulation."""
+        self._waits: list[tuple[Callable[[], bool], Future]] = []
+        self._episode = self._ticks = 0
+
+        self._arm_states = self.create_publisher(JointState, names.ARM_STATES, 1)
+        self._finger_states = self.create_publisher(JointState, f"{names.GRIPPER}/joint_states", 1)
+        self._modes = self.create_publisher(UInt8, names.SIM_MODE, 1)
+        self._cameras = {
+            name: (
+                self.create_publisher(Image, names.camera(name), 1),
+                self.create_publisher(CameraInfo, names.camera_info(names.camera(name)), 1),
+            )
+            for name in manifest.cameras
+        }
+        self._drivers = None
+        if settings.franka_drivers:
+            from mvmwm_ros.backends.requirements import require_packages
+
+            require_packages()
+            from mvmwm_ros.nodes.sim_drivers import SimDrivers
+
+            self._drivers = SimDrivers(self)
+        self._place()
+        self._photograph()  # The first picture is slow.
+        self._advanced_at = time.monotonic()
+        self.create_subscription(JointTrajectory, names.TRAJECTORY, self.follow, 1)
+        self.create_service(
+            SetBool, names.SIM_GRIPPER, self._on_gripper, callback_group=self.waiting
+        )
+        self.create_service(Trigger, names.SIM_RESET, self._on_reset)
+        self.create_service(Trigger, names.SIM_RECOVER, self._on_recover)
+        self.create_service(Trigger, names.SIM_OUTCOME, self._on_outcome)
+        self.every(_TICK, self._tick)
+        self.every(1 / FRAME_RATE, self._photograph)
+
+    @property
+    def mode(self) -> int:
+        return MODES.index("reflex" if self.fault == "reflex" else "move")
+
+    def on_change(self, name: str, value: Any) -> None:
+        self.fault = value
+        if value in ("reflex", "stuck"):
+            self.hold()
+
+    def follow(self, trajectory: JointTrajectory) -> float:
+        """Start on a trajectory, and return the simulated time at which it ends."""
+        self._advance()
+        points = [p for p in trajectory.points if messages.to_seconds(p.time_from_start) > 0]
+        times = np.array([messages.to_seconds(point.time_from_start) for point in points])
+        if points and self.fault not in ("reflex", "stuck"):
+            order = [trajectory.joint_names.index(joint) for joint in names.ARM_JOINTS]
+            positions = np.array([point.positions for point in points])
+            velocities = np.array([point.velocities or [0.0] * len(order) for point in points])
+            self.scene.follow(times, positions[:, order], velocities[:, order])
+        return float(self.scene.data.time + times.max(initial=0))
+
+    def hold(self) -> None:
+        self.scene.follow(np.array([_HOLD_SECONDS]), self.scene.joints[None], np.zeros((1, 7)))
+
+    def recover(self) -> None:
+        if self.fault == "reflex":
+            self.fault = "none"
+
+    async def until(self, condition: Callable[[], bool]) -> None:
+        future = Future(executor=self.executor)
+        self._waits.append((condition, future))
+        await future
+
+    async def grip(self, gripper_open: bool) -> None:
+        await self.until(lambda: self.fault != "hung_gripper")
+        self.scene.set_gripper(gripper_open)
+        moving_by = self.scene.data.time + _GRIP_STARTS
+        await self.until(lambda: self.scene.data.time >= moving_by and self.scene.fingers_still)
+
+    def _place(self) -> None:
+        rng = np.random.default_rng(episode_seed(Split.TEST, self._settings.seed, self._episode))
+        now = self.scene.data.time
+        self._task.reset(rng)
+        self.scene.data.time = now
+        self._views = [sample_view(self._settings.views, rng) for _ in self._cameras]
+        self._succeeded = False
+
+    def _advance(self) -> None:
+        step, scale = self.scene.model.opt.timestep, self._settings.time_scale
+        now = time.monotonic()
+        self._advanced_at = max(self._advanced_at, now - _MAX_CATCH_UP)
+        seconds = (now - self._advanced_at) * scale // step * step
+        self._advanced_at += seconds / scale
+        try:
+            self.scene.advance(seconds)
+        except UnstablePhysicsError as error:
+            self.get_logger().error(
+                f"{error}; the robot stays in a reflex until a reset", once=True
+            )
+            self.fault = "reflex"
+        self._succeeded |= self._task.success
+
+    def _tick(self) -> None:
+        self._advance()
+        self._ticks += 1
+        self._publish_state(fingers=self._ticks % _FINGER_TICKS == 0)
+        waits, self._waits = self._waits, []
+        for condition, future in waits:
+            future.set_result(None) if condition() else self._waits.append((condition, future))
+
+    def _publish_state(self, fingers: bool) -> None:
+        if self.fault == "silent":
+            return
+        positions, velocities = self.scene.data.qpos[:9], self.scene.data.qvel[:9]
+        self._arm_states.publish(
+            messages.joint_state(names.ARM_JOINTS, positions[:7], velocities[:7])
+        )
+        if fingers:
+            state = messages.joint_state(names.FINGER_JOINTS, positions[7:], velocities[7:])
+            self._finger_states.publish(state)
+            self._modes.publish(UInt8(data=self.mode))
+            if self._drivers:
+                self._drivers.publish(positions, velocities)
+
+    def _photograph(self) -> None:
+        height, width = self._settings.height, self._settings.width
+        focal = height / 2 / math.tan(math.radians(_FOV / 2))
+        for (name, (images, infos)), view in zip(self._cameras.items(), self._views, strict=True):
+            taken = messages.header(name)
+            picture = messages.image(self.scene.render(view, height, width, _FOV), name)
+            picture.header = taken
+            infos.publish(messages.camera_info(picture, focal, focal, width / 2, height / 2))
+            images.publish(picture)
+
+    async def _on_gripper(self, request: SetBool.Request, _: object) -> SetBool.Response:
+        await self.grip(request.data)
+        return SetBool.Response(success=True)
+
+    def _on_reset(self, *_: object) -> Trigger.Response:
+        """The first call lays out episode 0."""
+        self._place()
+        self.recover()
+        self._episode += 1
+        self._publish_state(fingers=True)
+        return Trigger.Response(success=True, message=f"episode {self._episode - 1}")
+
+    def _on_recover(self, *_: object) -> Trigger.Response:
+        self.recover()
+        return Trigger.Response(success=True)
+
+    def _on_outcome(self, *_: object) -> Trigger.Response:
+        """Whether the task's own condition of success has held since the last reset."""
+        return Trigger.Response(success=self._succeeded)

@@ -1,0 +1,109 @@
+"""Guarded motion: one step at a time, each from the measured pose and each to rest."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from mvmwm_core.policy.action import Action, Vector
+from mvmwm_ros.safety.guard import Guard
+from mvmwm_ros.safety.limits import Limits
+from mvmwm_ros.safety.protocol import Halt, Reason
+from mvmwm_ros.safety.robot import OPEN_GAP, Job, NoPath, Reading, Robot
+
+Clock = Callable[[], float]
+
+_UPRIGHT = 0.05
+"""Radians of tilt that still count as the start orientation."""
+_MAX_ROUTE_STEPS = 400
+
+
+class Mover:
+    """In a dry run the robot's back end plans but sends nothing, so no progress is expected."""
+
+    def __init__(
+        self, robot: Robot, guard: Guard, limits: Limits, clock: Clock, dry_run: bool
+    ) -> None:
+        self._robot, self._guard, self._limits = robot, guard, limits
+        self._clock, self._dry_run = clock, dry_run
+
+    @property
+    def holding(self) -> bool:
+        """The fingers are neither open nor shut."""
+        return self._limits.held_gap < self._robot.read().gap < OPEN_GAP
+
+    def step(self, action: Action) -> Job[tuple[Vector, Vector]]:
+        """Move the arm by a clamped `action`. Returns the clamped and the measured motion."""
+        start = self._robot.read().position
+        sent = self._guard.clamp(action, start).translation
+        refusal = ""
+        try:
+            for _ in self.within(
+                self._limits.move_timeout,
+                self._move_and_settle(start + sent),
+                Halt(Reason.MOTION_FAILED, "the arm did not come to rest in time"),
+            ):
+                self._guard.check_course(self._robot.read().position, start, start + sent)
+                yield
+        except NoPath as error:
+            refusal = str(error)
+        end = self._robot.read().position
+        self._guard.check_course(end, start, start + sent)
+        if refusal or not self._dry_run:
+            self._guard.check_progress(sent, end - start, refusal)
+        return np.zeros(3) if refusal else sent, end - start
+
+    def grip(self, gripper_open: bool) -> Job[None]:
+        if self._dry_run:
+            return
+        for _ in self._staying(self._robot.grip(gripper_open)):
+            yield
+        yield from self._reading_after_now(lambda reading: reading.gap_at)
+
+    def wait(self, job: Job[None]) -> Job[None]:
+        """Run `job`, during which nothing may move the arm."""
+        yield from self._staying(job)
+
+    def go_home(self, start: Vector) -> Job[None]:
+        """Lift first, then cross over."""
+        if self._dry_run:
+            return
+        x, y, z = self._robot.read().position
+        yield from self._travel(np.array([x, y, max(z, start[2])]), axes=slice(2, 3))
+        yield from self._travel(start, axes=slice(0, 3))
+
+    def within(self, seconds: float, job: Job[None], late: Halt) -> Job[None]:
+        deadline = self._clock() + seconds
+        for _ in job:
+            yield
+            if self._clock() > deadline:
+                raise late
+
+    def _travel(self, goal: Vector, axes: slice) -> Job[None]:
+        step = self._guard.spec.step
+        reach = min(np.abs([step.low, step.high]).max(axis=0))
+        for _ in range(_MAX_ROUTE_STEPS):
+            reading, left = self._robot.read(), np.zeros(3)
+            left[axes] = (goal - reading.position)[axes]
+            distance = np.abs(left).max()
+            if distance <= self._limits.home_tolerance and reading.tilt <= _UPRIGHT:
+                return
+            yield from self.step(Action(left / max(1, distance / reach), True))
+        raise Halt(Reason.NO_PROGRESS, "the arm did not reach the start pose")
+
+    def _move_and_settle(self, target: Vector) -> Job[None]:
+        yield from self._robot.move(target)
+        yield from self._reading_after_now(lambda reading: reading.arm_at)
+        while self._robot.read().speed > self._limits.still_speed:
+            yield
+
+    def _staying(self, job: Job[None]) -> Job[None]:
+        rest = self._robot.read().position
+        for _ in job:
+            yield
+            self._guard.check_course(self._robot.read().position, rest, rest)
+
+    def _reading_after_now(self, time_of: Callable[[Reading], float]) -> Job[None]:
+        """The guard halts a silent robot, so this wait ends."""
+        now = self._clock()
+        while time_of(self._robot.read()) <= now:
+            yield

@@ -1,0 +1,58 @@
+"""What the supervisor needs of a robot. Back ends provide it."""
+
+from collections.abc import Generator
+from dataclasses import dataclass
+from typing import Protocol, TypeVar
+
+from mvmwm_core.policy.action import Vector
+
+T = TypeVar("T")
+Job = Generator[None, None, T]
+"""Work that never blocks: it yields whenever it has to wait, and is resumed at the next tick."""
+
+MODES = ("other", "idle", "move", "guiding", "reflex", "user stopped", "automatic recovery")
+"""A Franka's robot modes, by number."""
+OPEN_GAP = 0.07
+"""Metres between the fingers beyond which the gripper is open."""
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The latest measurements. Times are when they arrived, on the monotonic clock."""
+
+    joints: Vector
+    position: Vector
+    """The tool point, in the base frame."""
+    tilt: float
+    """Radians from the tool's orientation at the start pose."""
+    speed: float
+    """Of the fastest joint."""
+    gap: float
+    mode: str
+    arm_at: float
+    gap_at: float
+    mode_at: float
+
+
+class NoPath(Exception):
+    """The arm can't go there safely, and has not moved."""
+
+
+class Robot(Protocol):
+    def read(self) -> Reading:
+        """Raises `Halt` until the robot has been heard."""
+
+    def check_ready(self) -> None:
+        """Raises `Halt` if a command could not be delivered now."""
+
+    def move(self, target: Vector) -> Job[None]:
+        """Take the tool point to a nearby position, turning it towards its start orientation."""
+
+    def hold(self) -> None:
+        """Stop the arm where it is."""
+
+    def grip(self, gripper_open: bool) -> Job[None]:
+        """Open or close the gripper, within its own deadline."""
+
+    def recover(self) -> Job[None]:
+        """Clear a reflex and bring the controllers back."""

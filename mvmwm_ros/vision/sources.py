@@ -1,0 +1,155 @@
+"""Cameras that the camera node can open: a RealSense, or anything that OpenCV reads."""
+
+import re
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol
+
+import cv2
+import numpy as np
+
+from mvmwm_core.errors import ConfigError, MvmwmError
+from mvmwm_core.policy.frames import Frame
+
+_TIMEOUT_MS = 2000
+_RECORDINGS = (".bag", ".db3")
+
+
+class CameraLost(MvmwmError):
+    """The camera can't be opened or has stopped; opening it again may work."""
+
+
+class Profile(NamedTuple):
+    width: int
+    height: int
+    fps: int
+
+    @classmethod
+    def parse(cls, text: str) -> "Profile":
+        match = re.fullmatch(
+            r"([1-9]\d{0,3})[x,]([1-9]\d{0,3})[x,]([1-9]\d{0,2})", text.replace(" ", "")
+        )
+        if match is None:
+            raise ConfigError(f"a camera profile looks like 640x480x30, not {text!r}")
+        return cls(*map(int, match.groups()))
+
+
+class Source(Protocol):
+    intrinsics: tuple[float, float, float, float] | None
+    """fx, fy, cx and cy in pixels, where the camera knows them."""
+
+    def read(self) -> Frame:
+        """Wait for the next RGB frame."""
+
+    def close(self) -> None: ...
+
+
+def open_source(name: str, profile: Profile) -> Source:
+    """`realsense`, `realsense:SERIAL`, a RealSense recording, a webcam's number or device, a
+    video file, or a stream's URL."""
+    kind, _, serial = name.partition(":")
+    if kind == "realsense":
+        return RealSense(profile, serial=serial)
+    if name.isdecimal() or name.startswith("/dev/") or "://" in name:
+        return OpenCvSource(name, profile, is_file=False)
+    path = Path(name).expanduser()
+    if not path.is_file():
+        raise ConfigError(
+            f"the camera {name!r} is not realsense, realsense:SERIAL, a number, a URL or a file"
+        )
+    if path.suffix in _RECORDINGS:
+        return RealSense(profile, recording=str(path))
+    return OpenCvSource(str(path), profile, is_file=True)
+
+
+class RealSense:
+    def __init__(
+        self, profile: Profile, serial: str = "", recording: str = "", context: Any = None
+    ) -> None:
+        try:
+            import pyrealsense2 as rs
+        except ImportError as error:
+            raise ConfigError(
+                f"pyrealsense2 can't load ({error}); it needs the `realsense` extra and the "
+                "system's libusb-1.0"
+            ) from error
+        config = rs.config()
+        self._pipeline = rs.pipeline(context or rs.context())
+        try:
+            if recording:
+                config.enable_device_from_file(recording)
+                config.enable_stream(rs.stream.color, rs.format.rgb8)
+            else:
+                if serial:
+                    config.enable_device(serial)
+                size = profile.width, profile.height
+                config.enable_stream(rs.stream.color, *size, rs.format.rgb8, profile.fps)
+            # Starting would spend 15 s on a camera that isn't there.
+            if not config.can_resolve(self._pipeline):
+                wanted = recording or f"{serial or 'camera'} at {'x'.join(map(str, profile))}"
+                raise CameraLost(f"found no RealSense {wanted} with an RGB stream")
+            stream = self._pipeline.start(config).get_stream(rs.stream.color)
+        except RuntimeError as error:
+            raise CameraLost(f"RealSense: {error}") from error
+        lens = stream.as_video_stream_profile().get_intrinsics()
+        self.intrinsics: tuple[float, float, float, float] | None = (
+            lens.fx,
+            lens.fy,
+            lens.ppx,
+            lens.ppy,
+        )
+
+    def read(self) -> Frame:
+        try:
+            frames = self._pipeline.wait_for_frames(_TIMEOUT_MS)
+        except RuntimeError as error:
+            raise CameraLost(f"RealSense: {error}") from error
+        # Copied, since a frame that is kept starves the driver's pool.
+        return np.array(frames.get_color_frame().get_data(), np.uint8)
+
+    def close(self) -> None:
+        with suppress(RuntimeError):  # A disconnection has stopped it already.
+            self._pipeline.stop()
+
+
+class OpenCvSource:
+    """A file plays at its own rate, again and again."""
+
+    intrinsics: tuple[float, float, float, float] | None = None
+
+    def __init__(self, name: str, profile: Profile, is_file: bool) -> None:
+        # A stream's address may hold a password, which must stay out of logs.
+        self._name, self._is_file = re.sub(r"//[^/]*@", "//", name), is_file
+        if name.isdecimal() or name.startswith("/dev/"):
+            self._capture = cv2.VideoCapture(int(name) if name.isdecimal() else name, cv2.CAP_V4L2)
+            keys = cv2.CAP_PROP_FRAME_WIDTH, cv2.CAP_PROP_FRAME_HEIGHT, cv2.CAP_PROP_FPS
+            for key, value in zip(keys, profile, strict=True):
+                self._capture.set(key, value)
+        else:
+            timeouts = (
+                cv2.CAP_PROP_OPEN_TIMEOUT_MSEC,
+                5000,
+                cv2.CAP_PROP_READ_TIMEOUT_MSEC,
+                _TIMEOUT_MS,
+            )
+            self._capture = cv2.VideoCapture(name, cv2.CAP_FFMPEG, timeouts)
+        if not self._capture.isOpened():
+            raise CameraLost(f"OpenCV can't open {self._name}")
+        self._period = 1 / (self._capture.get(cv2.CAP_PROP_FPS) or profile.fps)
+        self._due = time.monotonic()
+
+    def read(self) -> Frame:
+        ok, frame = self._capture.read()
+        if self._is_file:
+            if not ok:
+                self._capture.set(cv2.CAP_PROP_POS_FRAMES, 0)
+                ok, frame = self._capture.read()
+            self._due = max(self._due + self._period, time.monotonic())
+            time.sleep(max(0.0, self._due - time.monotonic()))
+        if not ok:
+            raise CameraLost(f"{self._name} stopped sending frames")
+        return np.asarray(cv2.cvtColor(frame, cv2.COLOR_BGR2RGB), np.uint8)
+
+    def close(self) -> None:
+        self._capture.release()

@@ -1,0 +1,83 @@
+"""A supervisor with an ideal robot and a clock that the test turns. No ROS."""
+
+import numpy as np
+
+from mvmwm_core.policy.action import Action
+from mvmwm_core.policy.bundle import Bundle
+from mvmwm_ros.safety.limits import Limits
+from mvmwm_ros.safety.protocol import PolicyStatus, Report, Step
+from mvmwm_ros.safety.robot import NoPath, Reading
+from mvmwm_ros.safety.supervisor import Supervisor
+
+MANIFEST = Bundle.load("pick_cup").manifest
+
+
+class Bench:
+    def __init__(self, spec=MANIFEST.action, position=MANIFEST.start, dry_run=False):
+        self.now, self.wall_offset = 100.0, 0.0
+        self.position, self.gap, self.mode = np.array(position), 0.08, "move"
+        self.object_width, self.follows, self.reachable = 0.0, 1.0, True
+        self.heard_at = None
+        self.policies = [PolicyStatus("me")]
+        self.targets, self.grips, self.holds, self.reports = [], [], 0, []
+        clocks = (lambda: self.now), (lambda: self.wall_offset)
+        self.supervisor = Supervisor(
+            self, MANIFEST, spec, Limits(), self._publish, dry_run, *clocks
+        )
+        self.run(0.01)
+
+    @property
+    def status(self):
+        return self.supervisor.status
+
+    def run(self, seconds):
+        for _ in range(round(seconds / 0.01)):
+            self.now += 0.01
+            for status in self.policies:
+                self.supervisor.guard.hear(status, self.now)
+            self.supervisor.tick()
+
+    def start(self):
+        self.supervisor.start()
+        while self.status.state == "busy":
+            self.run(0.01)
+        return self
+
+    def send(self, translation, gripper_open=True, wait=0.1, **identity):
+        identity = {
+            "episode": self.status.job,
+            "index": self.status.steps,
+            "commander": "me",
+        } | identity
+        self.supervisor.receive(Step(action=Action(translation, gripper_open), **identity))
+        self.run(wait)
+
+    def read(self):
+        at = self.heard_at or self.now
+        return Reading(np.zeros(7), self.position, 0.0, 0.0, self.gap, self.mode, at, at, at)
+
+    def check_ready(self):
+        pass
+
+    def move(self, target):
+        if not self.reachable:
+            raise NoPath("the table is in the way")
+        self.targets.append(target)
+        yield
+        self.position = self.position + self.follows * (target - self.position)
+
+    def hold(self):
+        self.holds += 1
+
+    def grip(self, gripper_open):
+        self.grips.append(gripper_open)
+        yield
+        self.gap = 0.08 if gripper_open else self.object_width
+
+    def recover(self):
+        yield
+        self.mode = "move"
+
+    def _publish(self, news):
+        if isinstance(news, Report):
+            self.reports.append(news)

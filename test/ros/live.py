@@ -1,0 +1,130 @@
+"""A running graph, in separate processes on real DDS, as its tests see it."""
+
+import dataclasses
+import itertools
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+from rcl_interfaces.srv import SetParameters
+from rclpy.node import Node
+from rclpy.parameter import Parameter
+from sensor_msgs.msg import JointState
+
+from mvmwm_ros import messages, names
+from mvmwm_ros.graph import Options, nodes
+from mvmwm_ros.nodes.base import RELIABLE
+from mvmwm_ros.processes import end, spawn
+from mvmwm_ros.remote import Remote
+from sim_training.envs.mujoco.fr3 import Kinematics
+
+MVMWM = Path(sys.executable).with_name("mvmwm")
+_numbers = itertools.count()
+
+
+def mvmwm(*arguments, **options):
+    command = [MVMWM, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=200, **options)
+
+
+def new_namespace():
+    return f"/sim_test_{os.getpid()}_{next(_numbers)}"
+
+
+class Graph(Remote):
+    def __init__(self, **options):
+        options = Options(
+            **{"episodes": 0, "time_scale": 3.0, "namespace": new_namespace()} | options
+        )
+        self.namespace = options.root
+        self.specs = {spec.name: spec for spec in nodes(options)}
+        self.modules, self.processes = {}, {}
+        self.reports, self.joints = [], None
+        self._kinematics = Kinematics()
+        super().__init__(Node("test", namespace=self.namespace))
+        listen = self.node.create_subscription
+        listen(
+            JointState, names.REPORT, lambda m: self.reports.append(messages.to_report(m)), RELIABLE
+        )
+        listen(
+            JointState, names.ARM_STATES, lambda m: setattr(self, "joints", np.array(m.position)), 1
+        )
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        end(list(self.processes.values()))
+        self.node.destroy_node()
+
+    def add_arguments(self, name, *arguments):
+        spec = self.specs[name]
+        self.specs[name] = dataclasses.replace(spec, arguments=[*spec.arguments, *arguments])
+
+    def spawn(self, *which):
+        for name in which or self.specs:
+            environment = {"PYTHONPATH": os.pathsep.join([str(Path(__file__).parent), *sys.path])}
+            spec = self.specs[name]
+            spec = dataclasses.replace(spec, environment=spec.environment | environment)
+            self.processes[name] = spawn(spec, self.modules.get(name, "mvmwm_ros.nodes"))
+        return self
+
+    def kill(self, name):
+        self.processes[name].kill()
+        self.processes[name].wait()
+
+    def set(self, node, name, value):
+        client = self.node.create_client(SetParameters, f"{node}/set_parameters")
+        assert self.wait(client.service_is_ready, 30)
+        parameter = Parameter(name, value=value).to_parameter_msg()
+        future = client.call_async(SetParameters.Request(parameters=[parameter]))
+        assert self.wait(future.done, 10)
+        self.node.destroy_client(client)
+        return future.result().results[0]
+
+    def pause(self, seconds):
+        self.wait(lambda: False, seconds)
+
+    def position(self):
+        self.pause(0.05)
+        return self._kinematics.forward(self.joints)
+
+    def start(self, steps=0, reset=True):
+        """Begin an episode, and wait until it has made so many steps."""
+        if reset:
+            self.call(names.SIM_RESET, 30)
+        job = self.begin("start", patience=30)
+        assert self.wait(
+            lambda: self.arm.job == job and self.arm.state != "busy" and self.arm.steps >= steps, 30
+        ), self.arm
+        return job
+
+    def picks_up_the_cup(self):
+        status = self.outcome(self.start())
+        return (status.state, status.reason) == ("done", "lifted") and self.call(
+            names.SIM_OUTCOME
+        ).success
+
+    def assert_halts(self, job, *reasons, within=1):
+        """From now, at most `within` more steps finish."""
+        self.pause(0.02)
+        steps = self.arm.steps
+        status = self.outcome(job)
+        assert status.state == "halted"
+        assert status.reason in reasons, status
+        assert status.steps <= steps + within
+        return status
+
+    def assert_stands_still(self):
+        self.pause(0.3)
+        before = self.position()
+        self.pause(0.4)
+        assert np.abs(self.position() - before).max() < 1e-3
+
+    def assert_starts_again(self):
+        """From where the arm stopped, without a reset of the scene."""
+        self.run("release", patience=30)
+        self.start(steps=2, reset=False)
+        self.call(names.service("stop"))

@@ -1,0 +1,103 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+
+import cv2
+import pytest
+from live import MVMWM, mvmwm
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.node import Node
+from sensor_msgs.msg import JointState
+from std_srvs.srv import SetBool, Trigger
+from trajectory_msgs.msg import JointTrajectory
+
+from mvmwm_ros import names
+
+
+def test_the_demo_picks_up_the_cup_and_sends_nothing_to_a_real_robot_beside_it(ros, tmp_path):
+    robot, received, strays = Node("stand_in"), [], set()
+    robot.create_subscription(JointTrajectory, names.TRAJECTORY, received.append, 10)
+    for topic in (names.STEP, names.REPORT, names.ARM_STATES, names.MERGED_STATES):
+        robot.create_subscription(JointState, topic, received.append, 10)
+    for kind, name in ((SetBool, names.SIM_GRIPPER), (Trigger, names.service("start"))):
+        robot.create_service(kind, name, lambda request, reply: received.append(request) or reply)
+    executor = SingleThreadedExecutor()
+    executor.add_node(robot)
+
+    command = [MVMWM, "demo", "--episodes", "3", "--json"]
+    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE) as demo:
+        seen = set()
+        while demo.poll() is None:
+            executor.spin_once(timeout_sec=0.5)
+            for topic, _ in robot.get_topic_names_and_types():
+                for info in robot.get_publishers_info_by_topic(topic):
+                    if info.node_namespace == f"/sim_{demo.pid}":
+                        seen.add(info.node_name)
+                        strays |= set() if topic.startswith(info.node_namespace) else {topic}
+        result = json.loads(demo.stdout.read())
+    robot.destroy_node()
+
+    assert demo.returncode == 0
+    assert (result["success_rate"], result["episodes"]) == (1, 3)
+    assert cv2.VideoCapture(str(tmp_path / "demo.mp4")).get(cv2.CAP_PROP_FRAME_COUNT) > 20
+    assert {"arm", "policy", "sim_robot"} <= seen
+    assert received == []
+    assert strays <= {"/parameter_events"}
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_no_node_outlives_the_demo(number):
+    command = [MVMWM, "demo", "--episodes", "99", "--video", ""]
+    demo = subprocess.Popen(command, stderr=subprocess.PIPE, text=True, process_group=0)
+    assert any("episode 1:" in line for line in demo.stderr)
+    (os.killpg if number == signal.SIGINT else os.kill)(demo.pid, number)
+    # The pipe closes when the last process that holds it has ended.
+    assert "Traceback" not in demo.communicate(timeout=20)[1]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["arm"], "needs a namespace that starts with /sim"),
+        (["sim_robot"], "needs a namespace that starts with /sim"),
+        (["sim_operator"], "needs a namespace that starts with /sim"),
+        (["arm", "-p", "robot:=franka"], "needs arm:=moveit and site:=FILE"),
+        (["arm", "-p", "step_timout:=1"], "unknown key step_timout; did you mean step_timeout"),
+        (["policy", "-p", "camera_topic:=/a,/b"], "one topic for each"),
+        (["camera", "-p", "source:=nowhere.mp4"], "is not realsense"),
+    ],
+)
+def test_a_node_refuses_what_is_unsafe_or_mistyped(arguments, cause):
+    command = [sys.executable, "-m", "mvmwm_ros.nodes", arguments[0], "--ros-args", *arguments[1:]]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=60)
+    assert result.returncode == 1
+    assert cause in result.stderr
+    assert "Traceback" not in result.stderr
+
+
+def test_without_moveit_a_start_says_what_to_install(tmp_path):
+    for package in ("moveit", "franka_msgs"):
+        (tmp_path / f"{package}.py").write_text("raise ImportError('absent')")
+    path = os.pathsep.join([str(tmp_path), os.environ.get("PYTHONPATH", "")])
+    result = mvmwm("demo", "--arm", "moveit", env=os.environ | {"PYTHONPATH": path})
+    assert result.returncode == 1
+    assert "ros-jazzy-moveit-py" in result.stderr
+    assert "franka_msgs: build frankarobotics/franka_ros2" in result.stderr
+
+
+def test_a_robots_computer_needs_no_simulator_torch_or_display():
+    code = """
+import sys
+sys.modules.update(dict.fromkeys(["mujoco", "gymnasium", "mink", "torch"]))
+from mvmwm_core.cli import run
+from mvmwm_ros.cli import align, doctor, replay, trial
+from mvmwm_ros.nodes import arm, camera, policy, recorder
+from sim_training.commands import evaluate
+sys.exit(run(evaluate, ["pick_cup"]))"""
+    environment = {key: value for key, value in os.environ.items() if key != "DISPLAY"}
+    result = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, env=environment
+    )
+    assert "comes with the `demo` extra" in result.stderr

@@ -1,0 +1,137 @@
+import json
+import os
+import shutil
+import signal
+import subprocess
+import urllib.request
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+from live import MVMWM, Graph, mvmwm
+
+from mvmwm_core.errors import MvmwmError
+from mvmwm_core.policy.bundle import SHIPPED
+from mvmwm_ros import messages, names
+from mvmwm_ros.recording import default_folder, read_recording
+from mvmwm_ros.safety.protocol import ArmStatus
+
+
+@pytest.fixture(scope="module")
+def graph(ros, tmp_path_factory):
+    policy = shutil.copytree(SHIPPED / "pick_cup", tmp_path_factory.mktemp("x") / 'é: "1" #[a]')
+    with Graph(policy=str(policy)) as graph:
+        graph.spawn()
+        assert graph.wait(
+            lambda: graph.node.count_subscribers(graph.namespace + "/" + names.POLICY_INPUT), 60
+        )
+        graph.start(steps=1)
+        graph.call(names.service("stop"))
+        yield graph
+
+
+@pytest.fixture(scope="module")
+def recording(graph):
+    assert graph.picks_up_the_cup()
+    path = default_folder() / graph.arm.job
+    assert graph.wait(path.exists, 20)
+    return path, graph.arm.steps
+
+
+def test_an_episode_is_recorded_whole(recording):
+    path, steps = recording
+    topics = read_recording(path)
+    counts = [len(topics[name]) for name in (names.POLICY_INPUT, names.STEP, names.REPORT)]
+    assert counts == [steps, steps, steps + 1]
+    assert messages.to_status(topics[names.STATUS][-1], ArmStatus).reason == "lifted"
+    asked, done = (
+        messages.to_step(topics[names.STEP][0]),
+        messages.to_report(topics[names.REPORT][1]),
+    )
+    assert done.executed.translation == pytest.approx(asked.action.translation, abs=3e-3)
+    assert min(asked.timings["inference"], done.timings["moved"]) > 0
+
+
+def test_replay_makes_a_video(recording, tmp_path):
+    path, steps = recording
+    result = mvmwm("replay", path.name, cwd=tmp_path)
+    assert "done: lifted" in result.stdout
+    video = cv2.VideoCapture(str(tmp_path / f"{path.name}.mp4"))
+    assert video.get(cv2.CAP_PROP_FRAME_COUNT) == steps + 4
+
+
+def test_a_newer_or_damaged_recording_is_refused(recording, tmp_path):
+    copy = shutil.copytree(recording[0], tmp_path / "copy")
+    metadata = copy / "metadata.yaml"
+    metadata.write_text(metadata.read_text().replace("format_version: '1'", "format_version: '2'"))
+    with pytest.raises(MvmwmError, match="format 2, newer"):
+        read_recording(copy)
+    next(copy.glob("*.db3")).unlink()
+    with pytest.raises(MvmwmError, match="cannot read the recording"):
+        read_recording(copy)
+
+
+def test_doctor_moves_only_when_asked(graph):
+    graph.call(names.SIM_RESET)
+    job = graph.arm.job
+    result = mvmwm("doctor", "--namespace", graph.namespace)
+    assert result.returncode == 0, result.stdout
+    graph.pause(0.3)
+    assert graph.arm.job == job
+    result = mvmwm("doctor", "--namespace", graph.namespace, "--move")
+    assert result.returncode == 0, result.stdout
+    assert result.stdout.count("ok   motion") == 12 + 2
+
+
+def test_doctor_says_when_there_is_no_graph():
+    result = mvmwm("doctor", "--namespace", "/sim_nothing")
+    assert result.returncode == 1
+    assert "FAIL arm node: none runs in /sim_nothing" in result.stdout
+
+
+def test_align_serves_the_live_input_under_the_references(graph):
+    command = [MVMWM, "align", "--namespace", graph.namespace, "--port", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as align:
+        try:
+            address = align.stdout.readline().split()[1]
+            data = urllib.request.urlopen(address + "sheet.png").read()
+        finally:
+            align.send_signal(signal.SIGINT)
+    sheet = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR)
+    assert np.array_equal(
+        sheet[:288:3, 288:576:3], cv2.imread(str(SHIPPED / "pick_cup/reference_0.png"))
+    )
+    assert sheet[288:576, :288].mean() > 50
+
+
+def test_a_trial_resumes_where_it_stopped(graph, tmp_path):
+    def trial(typed, positions=1):
+        graph.call(names.SIM_RESET)
+        plan = ["--viewpoints", 2, "--positions", positions]
+        return mvmwm("trial", "--namespace", graph.namespace, *plan, input=typed, cwd=tmp_path)
+
+    assert "1 to go" in trial("\n\n\n\n").stdout
+    assert "started with positions 1, not 5" in trial("", positions=5).stderr
+    result = trial("\n\nwhat\nn\n\n")
+    assert "viewpoint 1, then" not in result.stdout
+    assert "all: 1 of 2 succeeded: 50.0% (95% interval 9.5% to 90.5%)" in result.stdout
+    attempts = json.loads((tmp_path / "trial.json").read_text())["attempts"]
+    assert [(each["viewpoint"], each["success"]) for each in attempts] == [(1, True), (2, False)]
+
+
+def test_a_hung_recorder_does_not_hold_up_control(graph):
+    recorder = graph.processes["recorder"]
+    recorder.send_signal(signal.SIGSTOP)
+    try:
+        assert graph.picks_up_the_cup()
+    finally:
+        recorder.send_signal(signal.SIGCONT)
+
+
+def test_an_episode_whose_arm_node_died_is_recorded_too(graph):
+    graph.pause(1)
+    path = Path(os.environ["ROS_HOME"], "mvmwm", "recordings", graph.start(steps=2))
+    graph.kill("arm")
+    assert graph.wait(path.exists, 20)
+    assert read_recording(path)[names.STATUS][-1].message == "the arm node went silent"

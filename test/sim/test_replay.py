@@ -1,0 +1,100 @@
+from collections import Counter
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mvmwm_core.config import Spaces
+from mvmwm_core.errors import RunError
+from mvmwm_core.learning.learner import Learner
+from mvmwm_core.models.agent import Agent
+from mvmwm_core.settings import overlay
+from sim_training.batches import Batches
+from sim_training.presets import preset_config
+from sim_training.replay import Replay, Segment, Stored, sample_clips, sample_sequences
+
+stored = st.lists(st.integers(2, 160), min_size=1, max_size=6).map(
+    lambda lengths: [Stored("demo", number, rows) for number, rows in enumerate(lengths)]
+)
+
+
+def episode(rows, mark):
+    columns = dict.fromkeys(("action", "expert", "state", "keypoints"), np.zeros((rows, 4), "f"))
+    return columns | {
+        "pictures": np.full((rows, 2, 96, 96, 3), mark, np.uint8),
+        "reward": 100 * mark + np.arange(rows, dtype="f"),
+        "terminal": np.zeros(rows, bool),
+    }
+
+
+@pytest.fixture
+def replay(tmp_path):
+    replay = Replay(tmp_path)
+    replay.add("demo", 0, episode(5, 1))
+    replay.add("policy", 0, episode(11, 2))
+    return replay
+
+
+@given(stored, st.integers(1, 8), st.integers(1, 60), st.integers(0, 99))
+def test_segments_fill_the_batch_and_each_sequence_starts_one(episodes, count, length, seed):
+    segments = sample_sequences(episodes, count, length, np.random.default_rng(seed))
+    assert all(0 <= start < stop <= each.rows for each, start, stop in segments)
+    ends = np.cumsum([stop - start for _, start, stop in segments])
+    assert ends[-1] == count * length
+    assert set(range(length, count * length + 1, length)) <= set(ends)
+
+
+@given(stored, st.integers(1, 2), st.integers(0, 99))
+def test_clips_never_leave_their_episode(episodes, length, seed):
+    clips = sample_clips([*episodes, Stored("demo", 9, 0)], 20, length, np.random.default_rng(seed))
+    assert len(clips) == 20
+    assert all(start >= 0 and start + length == stop <= each.rows for each, start, stop in clips)
+
+
+def test_episodes_are_equally_likely_and_their_last_start_twice_as_likely():
+    short, long = Stored("demo", 0, 12), Stored("demo", 1, 150)
+    segments = sample_sequences([short, long], 8000, 10, np.random.default_rng(0))
+    starts = Counter(start for each, start, _ in segments if each == short)
+    assert [starts[n] / 8000 for n in range(3)] == pytest.approx([1 / 8, 1 / 8, 1 / 4], abs=0.015)
+
+
+def test_episodes_come_back_from_disk(replay, tmp_path):
+    (tmp_path / "policy-0000001-9.safetensors.partial").write_bytes(b"cut short")
+    again = Replay(tmp_path)
+    assert (again.episodes, again.demos) == (replay.episodes, replay.episodes[:1])
+    segments = [Segment(again.episodes[1], 9, 11), Segment(again.episodes[0], 1, 2)]
+    rows = again.rows(segments)
+    assert rows["reward"].tolist() == [209, 210, 101]
+    assert rows["is_first"].tolist() == [True, False, True]
+    assert np.array_equal(again.pictures(segments[0]), episode(2, 2)["pictures"])
+
+
+def test_a_damaged_episode_is_named(replay, tmp_path):
+    (tmp_path / replay.demos[0].name).write_bytes(b"junk")
+    with pytest.raises(RunError, match=r"demo-0000000-5.* is damaged"):
+        replay.pictures(Segment(replay.demos[0], 0, 1))
+
+
+def batches(replay, **changes):
+    config = overlay(preset_config("debug"), changes, "test")
+    learner = Learner(Agent(config, Spaces(96, 2, 1, 4)), 1, 1, "float32")
+    return Batches(config, replay, learner, np.random.default_rng(0))
+
+
+@pytest.mark.parametrize(("pretraining", "cloned"), [(False, 1), (True, 3)])
+def test_only_demos_are_cloned_and_the_roles_swap_in_pretraining(replay, pretraining, cloned):
+    batch = batches(replay).sequences(pretraining)
+    assert batch["clone"].sum(1).tolist() == [0] * (4 - cloned) + [8] * cloned
+    assert (batch["reward"][batch["clone"]] < 200).all()
+    assert batches(replay, demos={"relabel": True}).sequences(pretraining)["clone"].all()
+
+
+def test_cached_features_are_those_encoded_afresh(replay):
+    source = batches(replay, augment={"contrast": 0, "brightness": 0})
+    fresh = source.sequences(False)
+    source._config = overlay(source._config, {"schedule": {"freeze_autoencoder": True}}, "test")
+    source._rng = np.random.default_rng(0)
+    cached = source.sequences(False)
+    assert cached["reward"].equal(fresh["reward"])
+    np.testing.assert_allclose(cached["tokens"], fresh["tokens"], atol=2e-3)

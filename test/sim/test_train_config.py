@@ -1,0 +1,82 @@
+from pathlib import Path
+from typing import get_args
+
+import pytest
+
+from mvmwm_core.errors import ConfigError
+from sim_training.cli.train import parse_train
+from sim_training.config import Preset
+from sim_training.presets import preset_config
+
+CLEAN = "seed: 3\nworld_model:\n  kl_weight: 2.0\n  optimiser:\n    lr: 0.0003\n"
+
+
+@pytest.fixture
+def parse(tmp_path):
+    def parse(text, *flags):
+        path = tmp_path / "mes réglages.yaml"
+        path.write_bytes(text if isinstance(text, bytes) else text.encode())
+        return parse_train(["--out", "run", "--config", str(path), *flags]).run_config()
+
+    return parse
+
+
+@pytest.mark.parametrize("preset", get_args(Preset))
+def test_a_preset_is_what_its_flag_gives(preset):
+    assert parse_train(["--preset", preset, "--out", "run"]).run_config() == preset_config(preset)
+
+
+def test_flags_beat_the_file_which_beats_the_preset(parse):
+    config = parse("preset: debug\n" + CLEAN, "--seed", "9")
+    assert (config.seed, config.world_model.kl_weight, config.world_model.deter) == (9, 2, 32)
+    config = parse("preset: debug\n", "--preset", "paper")
+    assert config == preset_config("paper")
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        CLEAN.encode("utf-8-sig"),
+        CLEAN.encode("utf-16"),
+        CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("0.0003", "3e-4").replace("2.0", "2"),
+    ],
+)
+def test_a_file_as_people_save_it_reads_the_same(parse, typed):
+    assert parse(typed) == parse(CLEAN)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (
+            "world_model:\n  kl_wieght: 1",
+            "unknown key world_model.kl_wieght; did you mean kl_weight",
+        ),
+        ("seed: 1\nseed: 2", 'duplicate key "seed"'),
+        ("world_model:\n  kl_weight: 0,5", "world_model.kl_weight: Expected `float`, got `str`"),
+        ("world_model:\n  kl_weight: .nan", "world_model.kl_weight"),
+        ("autoencoder:\n  mask_ratio: 95", "autoencoder.mask_ratio: Expected `float` < 1"),
+        ("autoencoder:\n  width: 50", "multiple of 4"),
+        ("env:\n  image_size: 100", "must divide"),
+        ("demos:\n  episodes: 0", "nothing to learn from"),
+        ("views: wobbly", "views: Invalid enum value 'wobbly'"),
+        ("- 1", "key: value"),
+        ("#" * 70_000, "at most"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_bad_file_is_refused_with_its_name_and_the_cause(parse, text, cause):
+    with pytest.raises(ConfigError, match=f"(?s)réglages.yaml: .*{cause}"):
+        parse(text)
+
+
+def test_a_flag_out_of_range_is_named(parse):
+    with pytest.raises(ConfigError, match=r"--batch\.length: Expected `int` >= 1"):
+        parse("", "--batch.length", "0")
+
+
+def test_the_shipped_imagination_config_uses_no_expert(parse):
+    config = parse(Path(__file__).parents[2].joinpath("config/imagination_only.yaml").read_text())
+    assert (config.demos.episodes, config.demos.relabel) == (0, False)
+    assert config.behaviour.bc_weight == config.world_model.bc_weight == 0
