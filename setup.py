@@ -24,6 +24,7 @@ TOOLS = [
     "mypy",
     "pytest",
     "pytest-timeout",
+    "pyrealsense2",
     "ruff",
     "types-tqdm",
 ]

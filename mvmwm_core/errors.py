@@ -19,3 +19,8 @@ class RunError(MvmwmError):
 
 class InputError(MvmwmError, ValueError):
     """A frame or an action is not what the policy or the robot takes."""
+
+
+def too_new(what: str, found: int, known: int) -> str:
+    """The message for stored data of a later format version."""
+    return f"{what} has format {found}, newer than the {known} this release reads; upgrade mvmwm"

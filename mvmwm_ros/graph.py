@@ -72,7 +72,7 @@ class Options:
     @classmethod
     def parse(cls, texts: dict[str, str]) -> "Options":
         kinds: dict[str, Any] = {option.name: option.type for option in fields(cls)}
-        values = {}
+        values: dict[str, Any] = {}
         for name, text in texts.items():
             if name not in kinds:
                 raise ConfigError(f"there is no argument {name}; choose from {', '.join(kinds)}")

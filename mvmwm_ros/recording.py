@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from rosbags.rosbag2 import Reader, ReaderError, Writer
+from rosbags.serde import SerdeError
 from rosbags.typesys import Stores, get_typestore
 
-from mvmwm_core.errors import MvmwmError
+from mvmwm_core.errors import MvmwmError, too_new
+from mvmwm_core.settings import read_yaml
 from mvmwm_ros import names
 
 FORMAT_VERSION = 1
@@ -58,17 +60,19 @@ def read_recording(path: Path) -> dict[str, list[Any]]:
     store, found = get_typestore(Stores.ROS2_JAZZY), defaultdict(list)
     try:
         with Reader(path) as reader:
-            version = reader.custom_data.get(_VERSION_KEY, "")
-            if not version.isdecimal():
-                raise MvmwmError(f"the bag {path} is not a recording of an episode")
-            if int(version) > FORMAT_VERSION:
-                raise MvmwmError(
-                    f"the recording {path} has format {version}, newer than the {FORMAT_VERSION} "
-                    "that this release reads; upgrade mvmwm"
-                )
+            _check_version(path)
             for connection, _, data in reader.messages():
                 message = store.deserialize_cdr(data, connection.msgtype)
                 found[connection.topic.removeprefix(PREFIX)].append(message)
-    except (ReaderError, FileNotFoundError) as error:
+    except (ReaderError, SerdeError, FileNotFoundError) as error:
         raise MvmwmError(f"cannot read the recording {path}: {error}") from error
     return found
+
+
+def _check_version(path: Path) -> None:
+    information = read_yaml(path / "metadata.yaml")["rosbag2_bagfile_information"]
+    version = str((information.get("custom_data") or {}).get(_VERSION_KEY))
+    if not version.isdecimal():
+        raise MvmwmError(f"the bag {path} is not a recording of an episode")
+    if int(version) > FORMAT_VERSION:
+        raise MvmwmError(too_new(f"the recording {path}", int(version), FORMAT_VERSION))

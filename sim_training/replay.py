@@ -94,7 +94,7 @@ def sample_sequences(
     segments: list[Segment] = []
     filled = 0
     while filled < count * length:
-        episode = episodes[rng.integers(len(episodes))]
+        episode = episodes[int(rng.integers(len(episodes)))]
         last = max(0, episode.rows - length)
         start = min(int(rng.integers(last + 2)), last)
         stop = min(start + length, episode.rows)
@@ -113,7 +113,7 @@ def sample_clips(
         raise RunError(f"no episode is as long as a clip of {length} frames")
     clips: list[Segment] = []
     while len(clips) < count:
-        episode = episodes[rng.integers(len(episodes))]
+        episode = episodes[int(rng.integers(len(episodes)))]
         if episode.rows >= length:
             start = int(rng.integers(episode.rows - length + 1))
             clips.append(Segment(episode, start, start + length))

@@ -10,7 +10,7 @@ import msgspec
 from filelock import FileLock, Timeout
 
 from mvmwm_core.config import Spaces
-from mvmwm_core.errors import RunError
+from mvmwm_core.errors import RunError, too_new
 from mvmwm_core.files import PARTIAL, write_whole
 from mvmwm_core.policy.action import ActionSpec
 from mvmwm_core.settings import flatten
@@ -48,10 +48,7 @@ class Run:
             stored = msgspec.json.decode(path.read_bytes(), type=dict[str, object])
             version = msgspec.convert(stored.get("format_version"), int)
             if version > FORMAT_VERSION:
-                raise RunError(
-                    f"the run {folder} has format {version}, newer than the {FORMAT_VERSION} that "
-                    "this release reads; upgrade mvmwm"
-                )
+                raise RunError(too_new(f"the run {folder}", version, FORMAT_VERSION))
             return cls(folder, msgspec.convert(stored, Record))
         except msgspec.DecodeError as error:
             raise RunError(f"{path} is damaged: {error}") from error

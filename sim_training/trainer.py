@@ -160,7 +160,12 @@ class Trainer:
             return
         self._save()
         with progress_bar("5/5 export", episodes, "episodes") as bar:
-            tally = export_run(self._run, folder, lambda count: (bar.update(count), self._pause()))
+
+            def on_step(finished: int) -> None:
+                bar.update(finished)
+                self._pause()
+
+            tally = export_run(self._run, folder, on_step)
         self._metrics.write("export", self._config.schedule.steps, self._seconds, tally.means())
         self._progress.exported = True
         self._save()

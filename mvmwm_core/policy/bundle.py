@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from mvmwm_core.errors import BundleError
+from mvmwm_core.errors import BundleError, too_new
 from mvmwm_core.files import write_whole
 from mvmwm_core.policy.action import ActionSpec, Triple
 from mvmwm_core.video import Picture, decode_png
@@ -141,10 +141,7 @@ def _read_manifest(folder: Path) -> Manifest:
         text = path.read_text(encoding="utf-8-sig")
         found = msgspec.json.decode(text, type=_Versioned).format_version
         if found > FORMAT_VERSION:
-            raise BundleError(
-                f"the bundle {folder} has format {found}, newer than the {FORMAT_VERSION} that "
-                "this release reads; upgrade mvmwm"
-            )
+            raise BundleError(too_new(f"the bundle {folder}", found, FORMAT_VERSION))
         return msgspec.json.decode(text, type=Manifest)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise BundleError(f"the bundle {folder} is damaged: {MANIFEST}: {error}") from error

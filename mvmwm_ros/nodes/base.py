@@ -54,7 +54,8 @@ class BaseNode(Node):  # type: ignore[misc]
             described = (m.description for m in get_args(field.type) if isinstance(m, Meta))
             text = " ".join(filter(None, described))
             descriptor = ParameterDescriptor(description=text, read_only=field.name not in live)
-            self.declare_parameter(field.name, getattr(settings, field.name), descriptor)
+            value = getattr(settings, field.name)
+            self.declare_parameter(field.name, value, descriptor, ignore_override=True)
 
         def change(parameters: list[Parameter]) -> SetParametersResult:
             try:

@@ -76,6 +76,7 @@ class PolicyNode(BaseNode):
             raise ConfigError(f"{name} can change only between episodes")
         if name == "camera_topic":
             self._watch(value)
+            self._heartbeat()  # At once, or a start could rest on the old camera's health.
         self._settings = replace(self._settings, **{name: value})
 
     def _watch(self, listed: str) -> None:

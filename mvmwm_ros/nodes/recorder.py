@@ -5,12 +5,12 @@ import time
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import msgspec
 from diagnostic_msgs.msg import DiagnosticStatus
 from msgspec import Meta
-from rclpy.serialization import serialize_message
+from rclpy.serialization import deserialize_message, serialize_message
 from sensor_msgs.msg import Image, JointState
 
 from mvmwm_ros import messages, names
@@ -56,8 +56,9 @@ class RecorderNode(BaseNode):
         self._problem = ""
         kinds = {names.POLICY_INPUT: Image, names.STEP: JointState, names.REPORT: JointState}
         for topic, kind in kinds.items():
-            self.create_subscription(kind, topic, partial(self._on_message, topic), RELIABLE)
-        self.create_subscription(DiagnosticStatus, names.STATUS, self._on_status, LATCHED)
+            keep = partial(self._on_message, topic, kind)
+            self.create_subscription(kind, topic, keep, RELIABLE, raw=True)
+        self.create_subscription(DiagnosticStatus, names.STATUS, self._on_status, LATCHED, raw=True)
         self.every(_LINGER, self._flush)
 
     def close(self) -> None:
@@ -68,29 +69,29 @@ class RecorderNode(BaseNode):
         for name in list(self._episodes):
             self._write(name)
 
-    def _on_message(self, topic: str, message: Any) -> None:
-        name = message.header.frame_id.partition("/")[0]
+    def _on_message(self, topic: str, kind: type, data: bytes) -> None:
+        name = deserialize_message(data, kind).header.frame_id.partition("/")[0]
         # Topics arrive in any order, so a first step can come before its episode's status.
         if name not in self._written and self._open(name).size < _MAX_EPISODE_BYTES:
-            self._keep(self._open(name), topic, message)
+            self._keep(self._open(name), topic, data)
 
-    def _on_status(self, message: DiagnosticStatus) -> None:
-        status = messages.to_status(message, ArmStatus)
+    def _on_status(self, data: bytes) -> None:
+        status = messages.to_status(deserialize_message(data, DiagnosticStatus), ArmStatus)
         if status.job in self._written:
             return
         if status.state == "running" or status.job in self._episodes:
             episode = self._open(status.job)
             if status != episode.status:
-                self._keep(episode, names.STATUS, message)
+                self._keep(episode, names.STATUS, data)
             if status != episode.status or status.active:
                 episode.status, episode.changed_at = status, time.monotonic()
 
     def _open(self, name: str) -> _Episode:
         return self._episodes.setdefault(name, _Episode())
 
-    def _keep(self, episode: _Episode, topic: str, message: Any) -> None:
-        episode.entries.append(Entry(topic, time.time_ns(), serialize_message(message)))
-        episode.size += len(episode.entries[-1].data)
+    def _keep(self, episode: _Episode, topic: str, data: bytes) -> None:
+        episode.entries.append(Entry(topic, time.time_ns(), data))
+        episode.size += len(data)
 
     def _flush(self) -> None:
         for name, episode in list(self._episodes.items()):
@@ -112,7 +113,7 @@ class RecorderNode(BaseNode):
             lost = ArmStatus(
                 "halted", name, Reason.NONE, "the arm node went silent", episode.status.steps
             )
-            self._keep(episode, names.STATUS, messages.from_status(lost))
+            self._keep(episode, names.STATUS, serialize_message(messages.from_status(lost)))
         self._problem = ""
         if episode.size > min(self._room, shutil.disk_usage(self._folder).free - _KEEP_FREE):
             self._problem = f"{self._folder} is at max_gigabytes, or its disk is nearly full"

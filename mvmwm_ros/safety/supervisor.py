@@ -124,7 +124,8 @@ class Supervisor:
         self._admitted, self._step = 0, None
         self._set(state="running", detail="")
         executed, clamped = Action(np.zeros(3), True), np.zeros(3)
-        gripped_at, timings = np.inf, {}
+        gripped_at = np.inf
+        timings: dict[str, float] = {}
         while True:
             reading, index = self._robot.read(), self.status.steps
             lift = reading.position[2] - gripped_at

@@ -3,6 +3,7 @@
 import dataclasses
 import itertools
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -71,9 +72,18 @@ class Graph(Remote):
             self.processes[name] = spawn(spec, self.modules.get(name, "mvmwm_ros.nodes"))
         return self
 
-    def kill(self, name):
-        self.processes[name].kill()
-        self.processes[name].wait()
+    def kill(self, name, number=signal.SIGKILL):
+        process = self.processes.pop(name)
+        process.send_signal(number)
+        return process.wait(10)
+
+    def wait(self, condition, seconds):
+        def ended():
+            return [name for name, process in self.processes.items() if process.poll() is not None]
+
+        met = super().wait(lambda: ended() or condition(), seconds)
+        assert not ended()
+        return met
 
     def set(self, node, name, value):
         client = self.node.create_client(SetParameters, f"{node}/set_parameters")
@@ -82,6 +92,7 @@ class Graph(Remote):
         future = client.call_async(SetParameters.Request(parameters=[parameter]))
         assert self.wait(future.done, 10)
         self.node.destroy_client(client)
+        self.pause(0.02)
         return future.result().results[0]
 
     def pause(self, seconds):
@@ -96,9 +107,9 @@ class Graph(Remote):
         if reset:
             self.call(names.SIM_RESET, 30)
         job = self.begin("start", patience=30)
-        assert self.wait(
-            lambda: self.arm.job == job and self.arm.state != "busy" and self.arm.steps >= steps, 30
-        ), self.arm
+        assert self.wait(lambda: self.arm and self.arm.job == job and self.arm.state != "busy", 30)
+        assert self.wait(lambda: self.arm.steps >= steps or not self.arm.active, 30)
+        assert self.arm.steps >= steps, self.arm
         return job
 
     def picks_up_the_cup(self):

@@ -90,7 +90,11 @@ def test_without_moveit_a_start_says_what_to_install(tmp_path):
 def test_a_robots_computer_needs_no_simulator_torch_or_display():
     code = """
 import sys
-sys.modules.update(dict.fromkeys(["mujoco", "gymnasium", "mink", "torch"]))
+class Absent:
+    def find_spec(name, *_):
+        if name in ("mujoco", "gymnasium", "mink", "torch"):
+            raise ModuleNotFoundError(name=name)
+sys.meta_path.insert(0, Absent)
 from mvmwm_core.cli import run
 from mvmwm_ros.cli import align, doctor, replay, trial
 from mvmwm_ros.nodes import arm, camera, policy, recorder

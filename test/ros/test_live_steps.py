@@ -48,10 +48,10 @@ def job(graph):
 
 
 def test_steps_are_clamped_to_their_size_and_to_the_workspace(graph, job):
-    reports = [run(graph, job, index, (0.09, 0, 0.09)) for index in range(1, 10)]
-    assert reports[0].clamped == pytest.approx([0.03, 0, 0.03])
-    assert reports[0].executed.translation == pytest.approx([0.03, 0, 0.03], abs=2e-3)
-    assert graph.position() == pytest.approx([0.74, 0, 0.42], abs=2e-3)
+    reports = [run(graph, job, index, (-0.09, 0, 0.09)) for index in range(1, 10)]
+    assert reports[0].clamped == pytest.approx([-0.03, 0, 0.03])
+    assert reports[0].executed.translation == pytest.approx([-0.03, 0, 0.03], abs=2e-3)
+    assert graph.position() == pytest.approx([0.3, 0, 0.42], abs=2e-3)
 
 
 @pytest.mark.parametrize(

@@ -65,12 +65,17 @@ def test_a_step_is_3_cm_at_most_and_stays_in_the_workspace(env):
     start = env.task.scene.tool
     env.step(np.array([9, -1, 0.5, 1]))
     assert env.task.scene.tool - start == pytest.approx([0.03, -0.03, 0.015], abs=1.5e-3)
-    for corner in ([1, 1, 1], [-1, 1, 1], [-1, -1, 1], [1, -1, 1], [1, -1, -1]):
+    for corner in ([-1, 1, 1], [-1, -1, 1], [-1, -1, -1], [1, -1, -1]):
         for _ in range(24):
             assert not env.step(np.array([*corner, 1]))[2]
         workspace = env.task.action_spec.workspace
         expected = np.where(np.array(corner) > 0, workspace.high, workspace.low)
         assert env.task.scene.tool - fr3.BASE == pytest.approx(expected, abs=1e-3)
+
+
+def test_a_step_out_of_reach_ends_the_episode(env):
+    steps = (env.step(np.ones(4))[1:3] for _ in range(20))
+    assert (-0.05, True) in steps
 
 
 def test_the_reward_rises_and_success_does_not_end_the_episode(env):

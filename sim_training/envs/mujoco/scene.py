@@ -9,7 +9,7 @@ from scipy.interpolate import CubicHermiteSpline
 
 from mvmwm_core.errors import MvmwmError
 from mvmwm_core.policy.action import Vector
-from sim_training.envs.mujoco import fr3
+from sim_training.envs.mujoco import NO_OPENGL, fr3
 from sim_training.envs.views import FIELD_OF_VIEW, View
 
 TABLE_HEIGHT = 0.752
@@ -110,7 +110,10 @@ class Scene:
         """An RGB picture; `fov` is the vertical field of view in degrees."""
         if (height, width) not in self._renderers:
             self.model.vis.global_.offheight, self.model.vis.global_.offwidth = height, width
-            self._renderers[height, width] = mujoco.Renderer(self.model, height, width, 200)
+            try:
+                self._renderers[height, width] = mujoco.Renderer(self.model, height, width, 200)
+            except Exception as error:  # Each OpenGL back end fails in its own way.
+                raise MvmwmError(NO_OPENGL.format(error)) from error
         renderer = self._renderers[height, width]
         self.model.cam_fovy[0] = fov
         self.data.cam_xpos[0] = view.position

@@ -1,0 +1,35 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+# .venv has its own ROS, from wheels; a sourced ROS installation must not mix with it.
+unexport PYTHONPATH AMENT_PREFIX_PATH
+ifdef ROS_DISTRO
+unexport LD_LIBRARY_PATH ROS_DISTRO RMW_IMPLEMENTATION
+endif
+export ROS_AUTOMATIC_DISCOVERY_RANGE := LOCALHOST
+
+.PHONY: demo test lint format
+
+demo: .venv/.demo
+	$(BIN)/mvmwm demo
+
+test: lint
+	$(BIN)/pytest
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: .venv/.dev
+	$(BIN)/ruff check --fix .
+	$(BIN)/ruff format .
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+# Installs the extra that the file is named after.
+.venv/.demo .venv/.dev: .venv/.%: setup.py constraints.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[$*]"
+	touch $@

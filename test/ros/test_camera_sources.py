@@ -1,0 +1,132 @@
+import threading
+import time
+from contextlib import closing, contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import cv2
+import numpy as np
+import pytest
+from live import Graph
+from sensor_msgs.msg import Image
+
+from mvmwm_core.errors import ConfigError
+from mvmwm_core.video import VideoWriter
+from mvmwm_ros import names
+from mvmwm_ros.vision.decoding import decode_image
+from mvmwm_ros.vision.sources import CameraLost, Profile, RealSense, open_source
+
+PROFILE = Profile(64, 48, 30)
+ORANGE = np.full((48, 64, 3), (230, 96, 51), np.uint8)
+
+
+@pytest.fixture
+def rs():
+    return pytest.importorskip("pyrealsense2", exc_type=ImportError)
+
+
+@contextmanager
+def software_camera(rs, context):
+    """librealsense's own software device, in place of a D435."""
+    device = rs.software_device()
+    device.register_info(rs.camera_info.serial_number, "123")
+    sensor = device.add_sensor("Color")
+    lens, stream = rs.intrinsics(), rs.video_stream()
+    lens.width, lens.height, lens.fx, lens.fy, lens.ppx, lens.ppy = 64, 48, 61, 62, 32, 24
+    stream.type, stream.fmt, stream.intrinsics = rs.stream.color, rs.format.rgb8, lens
+    stream.width, stream.height, stream.fps, stream.bpp, stream.uid = 64, 48, 30, 3, 1
+    profile = sensor.add_video_stream(stream, True).as_video_stream_profile()
+    device.add_to(context)
+    unplugged = threading.Event()
+
+    def send():
+        frame = rs.software_video_frame()
+        frame.stride, frame.bpp, frame.profile, frame.frame_number = 64 * 3, 3, profile, 0
+        while not unplugged.wait(1 / 30):
+            frame.pixels, frame.frame_number = ORANGE, frame.frame_number + 1
+            frame.timestamp = frame.frame_number * 1000 / 30
+            sensor.on_video_frame(frame)
+
+    thread = threading.Thread(target=send)
+    thread.start()
+    try:
+        yield unplugged
+    finally:
+        unplugged.set()
+        thread.join()
+
+
+def test_a_realsense_is_chosen_by_serial_and_profile_and_its_loss_is_noticed(rs):
+    context = rs.context()
+    with software_camera(rs, context) as unplugged:
+        with pytest.raises(CameraLost, match="no RealSense 999 at 64x48x30"):
+            RealSense(PROFILE, serial="999", context=context)
+        with pytest.raises(CameraLost, match="at 640x480x30"):
+            RealSense(Profile(640, 480, 30), serial="123", context=context)
+        with closing(RealSense(PROFILE, serial="123", context=context)) as camera:
+            assert np.array_equal(camera.read(), ORANGE)
+            assert camera.intrinsics == (61, 62, 32, 24)
+            unplugged.set()
+            with pytest.raises(CameraLost):
+                [camera.read() for _ in range(5)]
+
+
+def test_a_realsense_recording_plays(rs, tmp_path):
+    context, config, path = rs.context(), rs.config(), str(tmp_path / "table.db3")
+    with software_camera(rs, context):
+        config.enable_device("123")
+        config.enable_record_to_file(path)
+        pipeline = rs.pipeline(context)
+        pipeline.start(config)
+        for _ in range(10):
+            pipeline.wait_for_frames()
+        pipeline.stop()
+        del pipeline, config
+    with closing(open_source(path, PROFILE)) as camera:
+        assert np.array_equal(camera.read(), ORANGE)
+
+
+def test_a_video_plays_in_real_time_and_loops(tmp_path):
+    with closing(VideoWriter(tmp_path / "é.mp4", 20)) as video:
+        for _ in range(3):
+            video.add(ORANGE)
+    began = time.monotonic()
+    with closing(open_source(str(tmp_path / "é.mp4"), PROFILE)) as camera:
+        frames = [camera.read() for _ in range(6)]
+    assert time.monotonic() - began >= 0.29
+    assert frames[-1][24, 32] == pytest.approx([230, 96, 51], abs=8)
+
+
+def test_a_missing_webcam_or_a_bad_profile_is_named():
+    with pytest.raises(CameraLost, match="can't open /dev/video99"):
+        open_source("/dev/video99", PROFILE)
+    with pytest.raises(ConfigError, match="640x480x30"):
+        Profile.parse("640x480")
+    assert Profile.parse("1280, 720, 15") == (1280, 720, 15)
+
+
+class Phone(BaseHTTPRequestHandler):
+    """An MJPEG stream that drops each connection after a second."""
+
+    def do_GET(self):
+        self.send_response(200)
+        self.send_header("Content-Type", "multipart/x-mixed-replace; boundary=frame")
+        self.end_headers()
+        jpeg = cv2.imencode(".jpg", ORANGE[..., ::-1])[1].tobytes()
+        head = f"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: {len(jpeg)}\r\n\r\n"
+        with suppress(ConnectionError):
+            for _ in range(30):
+                self.wfile.write(head.encode() + jpeg + b"\r\n")
+                time.sleep(1 / 30)
+
+
+def test_the_node_publishes_a_phones_stream_and_reconnects(ros):
+    with ThreadingHTTPServer(("127.0.0.1", 0), Phone) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        with Graph(camera=f"http://127.0.0.1:{server.server_port}/video") as graph:
+            frames = []
+            graph.node.create_subscription(Image, names.OWN_CAMERA, frames.append, 5)
+            graph.spawn("camera", "policy")
+            assert graph.wait(lambda: len({frame.header.frame_id for frame in frames}) > 1, 30)
+            assert graph.wait(lambda: graph.policy and not graph.policy.reason, 30)
+        server.shutdown()
+    assert decode_image(frames[-1])[24, 32] == pytest.approx([230, 96, 51], abs=4)

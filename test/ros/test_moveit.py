@@ -1,0 +1,144 @@
+"""The MoveIt back end on the simulated robot: with stand-ins, and with the real stack."""
+
+import signal
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+import pytest
+from live import Graph
+from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
+
+from mvmwm_ros import messages, names
+from mvmwm_ros.remote import GraphError
+from sim_training.envs.mujoco.fr3 import READY, Kinematics
+
+EXAMPLE = (Path(__file__).parents[2] / "config" / "site.example.yaml").read_text()
+START = [0.529, 0, 0.36]
+
+
+@pytest.fixture(scope="module", params=["stand-ins", "real"])
+def make_graph(request, ros, tmp_path_factory):
+    real = request.param == "real"
+    if real and not (find_spec("moveit") and find_spec("franka_msgs")):
+        pytest.skip("needs moveit_py and franka_msgs")
+
+    def make(speed=1.0, table=0.0, **options):
+        site = tmp_path_factory.mktemp("site") / "site.yaml"
+        text = EXAMPLE.replace("speed: 0.2", f"speed: {speed}")
+        site.write_text(text.replace("table_height: 0.0", f"table_height: {table}"))
+        graph = Graph(arm="moveit", site=str(site), time_scale=1.0, record=False, **options)
+        graph.add_arguments("arm", "-p", "gripper_timeout:=2")
+        if not real:
+            graph.modules["arm"] = "fake_franka_stack"
+            graph.add_arguments("sim_robot", "-p", "franka_drivers:=false")
+        graph.controller = graph.node.create_publisher(JointTrajectory, names.TRAJECTORY, 1)
+        graph.real = real
+        return graph.spawn()
+
+    return make
+
+
+def guide(graph, joints):
+    """Move the arm by other means."""
+    assert graph.wait(graph.controller.get_subscription_count, 60)
+    point = JointTrajectoryPoint(positions=list(joints), time_from_start=messages.duration(0.8))
+    graph.controller.publish(JointTrajectory(joint_names=names.ARM_JOINTS, points=[point]))
+    graph.pause(1.2)
+
+
+class TestAtFullSpeed:
+    @pytest.fixture(scope="class")
+    def graph(self, make_graph):
+        with make_graph() as graph:
+            yield graph
+
+    def test_it_picks_up_the_cup_with_the_tool_where_our_own_model_has_it(self, graph):
+        assert graph.picks_up_the_cup()
+        assert graph.reports[-1].position == pytest.approx(graph.position(), abs=2e-3)
+        for report in graph.reports[1:5]:
+            assert report.executed.translation == pytest.approx(report.clamped, abs=2e-3)
+
+    def test_home_starts_from_the_measured_pose(self, graph):
+        graph.call(names.SIM_RESET)
+        # Only the real inverse kinematics turns the tool a little at a time.
+        guide(
+            graph,
+            READY
+            + np.array([0.2, 0.3, 0, 0, 0, 0.1, 0.5] if graph.real else [0, 0.3, 0, 0, 0, 0.3, 0]),
+        )
+        assert graph.run("home", patience=30).state == "done", graph.arm
+        assert graph.position() == pytest.approx(START, abs=0.011)
+        assert graph.joints == pytest.approx(Kinematics().inverse(np.array(START), READY), abs=0.15)
+
+    def test_a_reflex_halts_and_recover_clears_it(self, graph):
+        job = graph.start(steps=1)
+        graph.set("sim_robot", "fault", "reflex")
+        graph.assert_halts(job, "robot_mode")
+        with pytest.raises(GraphError, match="reflex"):
+            graph.begin("start")
+        assert graph.run("recover").state == "done"
+        graph.assert_starts_again()
+
+    def test_a_controller_that_succeeds_without_moving_is_found_out(self, graph):
+        job = graph.start()
+        graph.set("sim_robot", "fault", "stuck")
+        graph.assert_halts(job, "no_progress", within=3)
+        graph.set("sim_robot", "fault", "none")
+
+    def test_a_hung_hand_times_out_and_gets_no_second_goal(self, graph):
+        graph.set("sim_robot", "fault", "hung_gripper")
+        assert graph.run("release", patience=30).reason == "gripper_failed"
+        with pytest.raises(GraphError, match="has not finished its last goal"):
+            graph.begin("release")
+        graph.set("sim_robot", "fault", "none")
+        assert graph.run("release", patience=30).state == "done"
+
+
+class TestSlowly:
+    """Steps take over a second, so that there is time to stop one part of the way."""
+
+    @pytest.fixture(scope="class")
+    def graph(self, make_graph):
+        with make_graph(speed=0.05, table=0.2) as graph:
+            yield graph
+
+    def test_the_table_is_in_the_planning_scene(self, graph):
+        graph.call(names.SIM_RESET, 60)
+        # The simulator's table is lower than the site's, so the hand can be put inside that.
+        guide(graph, Kinematics().inverse(np.array([0.3, 0, 0.15]), READY))
+        before = graph.position()
+        status = graph.run("home", patience=60)
+        assert "would hit the table" in status.detail
+        assert graph.position() == pytest.approx(before, abs=1e-3)
+
+    @pytest.mark.parametrize("delay", [0, 0.02, 0.04, 0.06])
+    def test_stop_while_planning(self, graph, delay):
+        graph.call(names.SIM_RESET)
+        job = graph.begin("test_motion", patience=30)
+        graph.pause(delay)
+        graph.call(names.service("stop"))
+        assert graph.outcome(job).reason == "stopped"
+        graph.pause(0.7)
+        assert graph.position() == pytest.approx(START, abs=1.5e-3)
+
+    @pytest.mark.parametrize("how", ["stop", "Ctrl-C"])
+    def test_stop_while_executing(self, graph, how):
+        graph.call(names.SIM_RESET)
+        job = graph.begin("test_motion", patience=30)
+        assert graph.wait(lambda: graph.position()[0] > START[0] + 0.003, 10)
+        if how == "stop":
+            graph.call(names.service("stop"))
+        else:
+            assert graph.kill("arm", signal.SIGINT) == 0
+        assert graph.outcome(job).reason == "stopped"
+        graph.assert_stands_still()
+        assert graph.position()[0] < START[0] + 0.02
+
+
+def test_a_dry_run_plans_steps_and_moves_nothing(make_graph):
+    with make_graph(dry_run=True) as graph:
+        graph.start(steps=20)
+        assert graph.position() == pytest.approx(START, abs=1e-3)
+        assert graph.reports[5].clamped[2] < -0.02
+        assert graph.reports[-1].gap > 0.079
