@@ -63,6 +63,7 @@ setup(
     ],
     extras_require={
         "demo": SIMULATOR + ROS_WHEELS + ["pyyaml"],
+        "sim": SIMULATOR,
         "train": TRAIN,
         "gpu": ["onnxruntime-gpu>=1.20"],
         "realsense": ["pyrealsense2>=2.55"],

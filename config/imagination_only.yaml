@@ -5,15 +5,13 @@ views: fixed
 demos:
   episodes: 0
   relabel: false
-env:
-  max_steps: 40
 schedule:
-  random_episodes: 400
-  autoencoder_updates: 800
-  control_updates: 300
-  steps: 16000
+  random_episodes: 500
+  autoencoder_updates: 600
+  control_updates: 0
+  steps: 24000
 evaluation:
-  every: 2000
+  every: 3000
   episodes: 16
   final_episodes: 48
 augment:
@@ -21,11 +19,13 @@ augment:
   brightness: 0
 world_model:
   bc_weight: 0
-  discount: 0.95
+  discount: 0.9
+  kl_weight: 0.5
 behaviour:
   bc_weight: 0
-  starts: 0.5
+  starts: 0.33
+  horizon: 6
   target_every: 20
-  entropy_weight: 1.0e-3
+  entropy_weight: 0.03
   actor_optimiser:
-    lr: 3.0e-4
+    lr: 5.0e-4

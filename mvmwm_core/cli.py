@@ -13,7 +13,8 @@ Command = Callable[[Sequence[str]], int]
 
 _EXTRAS = {
     "train": ("torch", "safetensors", "tensorboard", "filelock", "onnx", "onnxscript"),
-    "demo": ("mujoco", "mink", "gymnasium", "rclpy"),
+    "sim": ("mujoco", "mink", "gymnasium"),
+    "demo": ("rclpy", "sensor_msgs", "builtin_interfaces"),
 }
 
 
@@ -56,6 +57,8 @@ def run(command: Command, arguments: Sequence[str]) -> int:
             raise
         message = f"{error.name} is missing; it comes with the `{extra}` extra: "
         message += f'pip install ".[{extra}]" in a checkout'
+        if extra == "demo":
+            message += ". Where ROS 2 is installed, source its setup.bash instead"
     except OSError as error:
         message = str(error)
         if error.errno in (errno.ENOSPC, errno.EDQUOT):

@@ -46,6 +46,8 @@ class OptimiserConfig:
     """Largest global gradient norm."""
     decay: Fraction = 1e-6
     """Weights shrink by this part at each update, whatever the learning rate."""
+    muon: bool = False
+    """Update the weight matrices by Muon (orthogonalised momentum) instead."""
 
 
 @dataclass(frozen=True)

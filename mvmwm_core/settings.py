@@ -2,6 +2,7 @@
 
 import difflib
 import re
+from dataclasses import asdict, is_dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -34,15 +35,20 @@ def read_yaml(path: Path) -> Tree:
 def convert(tree: Tree, kind: type[T], source: object) -> T:
     """`tree` as a checked `kind`; errors name `source` and the key."""
     try:
-        return msgspec.convert(tree, kind)
+        return msgspec.convert(tree, kind, strict=False)  # "0.2" is a number, and 1e5 a count.
     except (msgspec.ValidationError, ConfigError) as error:
         message = re.sub(r"(.*) - at `\$\.(.*)`", r"\2: \1", str(error))
         raise ConfigError(f"{source}: {message}") from error
 
 
+def as_tree(settings: Any) -> Tree:
+    # msgspec alone would leave out a dataclass's fields that were absent when it was read.
+    return msgspec.to_builtins(asdict(settings) if is_dataclass(type(settings)) else settings)
+
+
 def overlay(settings: T, changes: Tree, source: object) -> T:
     """`settings` with `changes` made, and checked."""
-    return convert(_merge(msgspec.to_builtins(settings), changes, source), type(settings), source)
+    return convert(_merge(as_tree(settings), changes, source), type(settings), source)
 
 
 def flatten(tree: Tree, prefix: str = "") -> Tree:

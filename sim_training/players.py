@@ -13,7 +13,7 @@ def demonstrate(pictures: Array, first: Array, demo: Array) -> Array:
 class RandomPlayer:
     """Holds each uniformly random action for a few steps, so that the arm gets somewhere."""
 
-    _CHANGE = 0.25
+    _CHANGE = 0.4
 
     def __init__(self, rng: np.random.Generator) -> None:
         self._rng = rng

@@ -18,8 +18,8 @@ _CPU: Tree = {
     },
     "batch": {"sequences": 24, "expert_sequences": 0, "length": 16},
     "schedule": {
-        "autoencoder_updates": 4000,
-        "control_updates": 1500,
+        "autoencoder_updates": 3000,
+        "control_updates": 1000,
         "steps": 24_000,
         "freeze_autoencoder": True,
     },
@@ -36,7 +36,14 @@ _CPU: Tree = {
         "mask_ratio": 0.75,
         "state_weight": 4.0,
         "keypoint_weight": 0.5,
-        "optimiser": {"lr": 2e-3, "warmup": 100, "anneal": 0.6, "eps": 1e-8, "clip": 2.0},
+        "optimiser": {
+            "lr": 3e-3,
+            "warmup": 30,
+            "anneal": 0.8,
+            "eps": 1e-8,
+            "clip": 2.0,
+            "muon": True,
+        },
     },
     "world_model": {
         "width": 64,
@@ -52,7 +59,7 @@ _CPU: Tree = {
         "feature_weight": 0.1,
         "reward_weight": 10.0,
         "state_weight": 50.0,
-        "optimiser": {"lr": 1.5e-3, "warmup": 50, "anneal": 0.5, "clip": 20.0},
+        "optimiser": {"lr": 2e-3, "warmup": 30, "anneal": 0.7, "clip": 20.0, "muon": True},
     },
     "behaviour": {
         "mlp": _SMALL_MLP,

@@ -13,7 +13,7 @@ from mvmwm_core.config import Spaces
 from mvmwm_core.errors import RunError, too_new
 from mvmwm_core.files import PARTIAL, write_whole
 from mvmwm_core.policy.action import ActionSpec
-from mvmwm_core.settings import flatten
+from mvmwm_core.settings import as_tree, flatten
 from sim_training.config import TrainConfig
 from sim_training.envs.registry import make_env
 
@@ -98,7 +98,7 @@ def _new_record(config: TrainConfig, command: str) -> Record:
 
 
 def _require_same(run: Run, config: TrainConfig) -> None:
-    old, new = (flatten(msgspec.to_builtins(c)) for c in (run.record.config, config))
+    old, new = (flatten(as_tree(c)) for c in (run.record.config, config))
     changes = [f"{key} was {old[key]}, now {new[key]}" for key in old if old[key] != new[key]]
     if changes:
         raise RunError(

@@ -11,6 +11,7 @@ from mvmwm_core.learning.batch import Batch, Metrics
 from mvmwm_core.learning.behaviour import behaviour_losses
 from mvmwm_core.learning.dynamics import dynamics_loss
 from mvmwm_core.learning.optimiser import Optimiser
+from mvmwm_core.learning.precision import has_bfloat16
 from mvmwm_core.learning.representation import representation_loss
 from mvmwm_core.models.agent import Agent
 
@@ -19,13 +20,6 @@ Precision = Literal["auto", "bfloat16", "float32"]
 
 class NonFiniteError(MvmwmError):
     """A loss or its gradient was not finite; the weights it would have changed are untouched."""
-
-
-def has_bfloat16(device: torch.device) -> bool:
-    """Whether the hardware computes in bfloat16 itself; emulating it is slower than float32."""
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.cpu._is_avx512_bf16_supported()
 
 
 class Learner:

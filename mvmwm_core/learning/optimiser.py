@@ -4,6 +4,23 @@ import torch
 from torch import Tensor, nn
 
 from mvmwm_core.config import OptimiserConfig
+from mvmwm_core.learning.precision import has_bfloat16
+
+_MUON_MOMENTUM = 0.95
+_MUON_MIN_SIDE = 16
+
+
+def orthogonalise(matrix: Tensor) -> Tensor:
+    """The matrix with its singular values brought near 1, by five Newton-Schulz steps."""
+    if matrix.shape[0] > matrix.shape[1]:
+        return orthogonalise(matrix.T).T
+    x = matrix / (matrix.norm() + 1e-7)
+    for _ in range(5):
+        gram = x @ x.T
+        x = torch.addmm(
+            x, torch.addmm(gram, gram, gram, beta=-4.7750, alpha=2.0315), x, beta=3.4445
+        )
+    return x
 
 
 class Optimiser:
@@ -14,14 +31,15 @@ class Optimiser:
         self._config, self._total = config, total
         self._named = dict(module.named_parameters())
         self._parameters = list(self._named.values())
-        decays = [
-            decay_all or (name.endswith("weight") and p.ndim > 1) for name, p in self._named.items()
-        ]
-        groups = [
-            {"params": [p for p, d in zip(self._parameters, decays, strict=True) if d == decayed]}
-            for decayed in (True, False)
-        ]
-        self._adam = torch.optim.AdamW(groups, eps=config.eps, weight_decay=0.0, fused=True)
+        matrices = {n: p for n, p in self._named.items() if n.endswith("weight") and p.ndim > 1}
+        self._decayed = self._parameters if decay_all else list(matrices.values())
+        self._momenta = {
+            name: torch.zeros_like(matrix)
+            for name, matrix in matrices.items()
+            if config.muon and len(matrix) >= _MUON_MIN_SIDE
+        }
+        rest = [parameter for name, parameter in self._named.items() if name not in self._momenta]
+        self._adam = torch.optim.Adam(rest, eps=config.eps, fused=True)
         self.updates = 0
         """Updates applied; skipped ones don't count."""
 
@@ -37,16 +55,17 @@ class Optimiser:
     def step(self, loss: Tensor) -> bool:
         """Descend `loss` in this module's parameters only. False, with nothing changed, if the
         loss or its gradient is not finite."""
-        self._adam.zero_grad()
+        for parameter in self._parameters:
+            parameter.grad = None
         torch.autograd.backward(loss, inputs=self._parameters)
         norm = nn.utils.clip_grad_norm_(self._parameters, self._config.clip, foreach=True)
         if not torch.isfinite(norm + loss):
             return False
-        for group in self._adam.param_groups:
-            group["lr"] = self.lr
-        # AdamW scales its decay by the learning rate; the paper's is not scaled.
-        self._adam.param_groups[0]["weight_decay"] = self._config.decay / self.lr
-        self._adam.step()
+        with torch.no_grad():
+            torch._foreach_mul_(list(self._decayed), 1 - self._config.decay)
+            self._adam.param_groups[0]["lr"] = self.lr
+            self._adam.step()
+            self._muon_step(torch.bfloat16 if has_bfloat16(loss.device) else torch.float32)
         self.updates += 1
         return True
 
@@ -56,12 +75,29 @@ class Optimiser:
             for name, parameter in self._named.items()
             for key, value in self._adam.state.get(parameter, {}).items()
         }
-        return {"updates": torch.tensor(self.updates), **moments}
+        momenta = {f"{name}/momentum": value for name, value in self._momenta.items()}
+        return {"updates": torch.tensor(self.updates), **moments, **momenta}
 
     def load_state_dict(self, tensors: dict[str, Tensor]) -> None:
         self.updates = int(tensors["updates"])
         for path, value in tensors.items():
             name, _, key = path.partition("/")
-            if key:
+            if key == "momentum":
+                self._momenta[name].copy_(value)
+            elif key:
                 parameter = self._named[name]
                 self._adam.state[parameter][key] = value.to(parameter.device, copy=True)
+
+    def _muon_step(self, dtype: torch.dtype) -> None:
+        """Nesterov momentum, orthogonalised, and scaled to the size of an Adam step.
+
+        PyTorch's own Muon takes no convolutions, and always computes in bfloat16, which most
+        processors only emulate.
+        """
+        for name, momentum in self._momenta.items():
+            matrix = self._named[name]
+            if matrix.grad is not None:
+                momentum.lerp_(matrix.grad, 1 - _MUON_MOMENTUM)
+                ahead = matrix.grad.lerp(momentum, _MUON_MOMENTUM).flatten(1)
+                size = 0.2 * max(ahead.shape) ** 0.5
+                matrix.add_(orthogonalise(ahead.to(dtype)).view_as(matrix), alpha=-self.lr * size)

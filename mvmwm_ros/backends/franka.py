@@ -5,6 +5,7 @@ from franka_msgs.action import ErrorRecovery, Grasp, Move
 from franka_msgs.msg import FrankaRobotState, GraspEpsilon
 from lifecycle_msgs.msg import State
 from rclpy.action import ActionClient
+from rclpy.logging import LoggingSeverity, set_logger_level
 from rclpy.node import Node
 
 from mvmwm_core.policy.action import Vector
@@ -30,6 +31,9 @@ class FrankaRobot:
     def __init__(self, node: Node, settings: BackendSettings, site: Site) -> None:
         self._node, self._dry_run, self._force = node, settings.dry_run, site.grip_force
         self._arm = MoveItArm(node.get_namespace(), site, settings.joint_step)
+        # MoveIt logs a dozen lines a step, under a name that it makes up.
+        node.get_logger().set_level(node.get_logger().get_effective_level())
+        set_logger_level("", LoggingSeverity.WARN)
         mode = FrankaRobotState, names.ROBOT_STATE, "robot_mode"
         self.state = RobotState(node, settings.gripper, mode, self._arm.forward)
         self._open = ActionClient(node, Move, f"{settings.gripper}/move")

@@ -6,6 +6,7 @@ import tempfile
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -43,7 +44,11 @@ class Demo:
 
 def main(arguments: Sequence[str]) -> int:
     demo = parse(Demo, "demo", arguments)
-    Bundle.load(demo.policy)  # One clear error here, not one from each node.
+    # One clear error here, not one from each node.
+    Bundle.load(demo.policy)
+    for module in ("rclpy", "mujoco", "mink", "gymnasium"):
+        if find_spec(module) is None:
+            raise ModuleNotFoundError(name=module)
     options = Options(
         policy=demo.policy,
         views=demo.views,

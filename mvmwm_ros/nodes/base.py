@@ -36,6 +36,7 @@ class BaseNode(Node):  # type: ignore[misc]
 
     def __init__(self, name: str) -> None:
         super().__init__(name, automatically_declare_parameters_from_overrides=True)
+        self._spinner = SingleThreadedExecutor()
         self._diagnostics = self.create_publisher(DiagnosticArray, names.DIAGNOSTICS, 1)
 
     def settings(self, kind: type[S], live: tuple[str, ...] = ()) -> S:
@@ -78,10 +79,9 @@ class BaseNode(Node):  # type: ignore[misc]
         # Not earlier, as MoveIt installs handlers of its own.
         for number in SIGNALS:
             signal.signal(number, lambda *_: setattr(self, "ending", True))
-        executor = SingleThreadedExecutor()
-        executor.add_node(self)
+        self._spinner.add_node(self)
         while not self.ending:
-            executor.spin_once(timeout_sec=0.1)
+            self._spinner.spin_once(timeout_sec=0.1)
 
     def on_change(self, name: str, value: Any) -> None:
         """Raise `MvmwmError` to refuse."""

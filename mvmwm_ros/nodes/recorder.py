@@ -1,5 +1,6 @@
 """The recorder: a bag for each episode. In a process of its own, it can't hold up control."""
 
+import re
 import shutil
 import time
 from dataclasses import dataclass, field
@@ -64,8 +65,8 @@ class RecorderNode(BaseNode):
     def close(self) -> None:
         """The arm node is ending too; its last word is worth a moment."""
         deadline = time.monotonic() + _LINGER
-        while self._episodes and self.executor and time.monotonic() < deadline:
-            self.executor.spin_once(timeout_sec=0.02)
+        while self._episodes and time.monotonic() < deadline:
+            self._spinner.spin_once(timeout_sec=0.02)
         for name in list(self._episodes):
             self._write(name)
 
@@ -77,7 +78,7 @@ class RecorderNode(BaseNode):
 
     def _on_status(self, data: bytes) -> None:
         status = messages.to_status(deserialize_message(data, DiagnosticStatus), ArmStatus)
-        if status.job in self._written:
+        if status.job in self._written or not re.fullmatch(r"[\w-]+", status.job):
             return
         if status.state == "running" or status.job in self._episodes:
             episode = self._open(status.job)

@@ -4,6 +4,7 @@ import re
 import time
 from contextlib import suppress
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, NamedTuple, Protocol
 
 import cv2
@@ -11,6 +12,7 @@ import numpy as np
 
 from mvmwm_core.errors import ConfigError, MvmwmError
 from mvmwm_core.policy.frames import Frame
+from mvmwm_ros.vision.decoding import decode_image
 
 _TIMEOUT_MS = 2000
 _RECORDINGS = (".bag", ".db3")
@@ -79,7 +81,7 @@ class RealSense:
         try:
             if recording:
                 config.enable_device_from_file(recording)
-                config.enable_stream(rs.stream.color, rs.format.rgb8)
+                config.enable_stream(rs.stream.color)  # In whatever format it was recorded.
             else:
                 if serial:
                     config.enable_device(serial)
@@ -88,7 +90,7 @@ class RealSense:
             # Starting would spend 15 s on a camera that isn't there.
             if not config.can_resolve(self._pipeline):
                 wanted = recording or f"{serial or 'camera'} at {'x'.join(map(str, profile))}"
-                raise CameraLost(f"found no RealSense {wanted} with an RGB stream")
+                raise CameraLost(f"found no RealSense {wanted} with a colour stream")
             stream = self._pipeline.start(config).get_stream(rs.stream.color)
         except RuntimeError as error:
             raise CameraLost(f"RealSense: {error}") from error
@@ -105,8 +107,17 @@ class RealSense:
             frames = self._pipeline.wait_for_frames(_TIMEOUT_MS)
         except RuntimeError as error:
             raise CameraLost(f"RealSense: {error}") from error
+        frame = frames.get_color_frame()
         # Copied, since a frame that is kept starves the driver's pool.
-        return np.array(frames.get_color_frame().get_data(), np.uint8)
+        picture = SimpleNamespace(
+            encoding=frame.profile.format().name,  # RealSense and ROS agree on these names.
+            height=frame.height,
+            width=frame.width,
+            step=frame.stride_in_bytes,
+            is_bigendian=False,
+            data=np.asarray(frame.get_data()).tobytes(),
+        )
+        return decode_image(picture)
 
     def close(self) -> None:
         with suppress(RuntimeError):  # A disconnection has stopped it already.

@@ -23,10 +23,12 @@ class Export:
 def main(arguments: Sequence[str]) -> int:
     options = parse(Export, "export", arguments)
 
-    from sim_training.exporting import export_run
     from sim_training.run import Run
 
     run = Run.open(options.run)
+
+    from sim_training.exporting import export_run
+
     episodes = run.record.config.evaluation.final_episodes
     with progress_bar("checking", episodes, "episodes") as bar:
         tally = export_run(run, options.out, bar.update)

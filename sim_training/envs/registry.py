@@ -29,6 +29,10 @@ def make_env(task: str = "pick_cup", **options: Any) -> TaskEnv:
     return TaskEnv(task_type(task)(), **options)
 
 
+for _task in TASKS:
+    gymnasium.register(f"mvmwm/{_task}-v0", f"{__name__}:make_env", kwargs={"task": _task})
+
+
 @contextmanager
 def parallel_envs(count: int, task: str, **options: Any) -> Iterator[AsyncVectorEnv]:
     """`count` environments, each in its own process. The caller resets them."""

@@ -146,7 +146,8 @@ def test_a_restored_learner_goes_on_exactly(make_agent, clips, sequences):
         learner.update_control(sequences)
         return copy.deepcopy(learner.state_dict())
 
-    first, second = (Learner(make_agent(), 5, 5, "float32") for _ in range(2))
+    changes = {"world_model": {"optimiser": {"muon": True}}}
+    first, second = (Learner(make_agent(**changes), 5, 5, "float32") for _ in range(2))
     saved, expected = advance(first), advance(first)
     second.load_state_dict(saved)
     torch.testing.assert_close(advance(second), expected, atol=0, rtol=0)
@@ -166,3 +167,25 @@ def test_the_learning_rate_warms_up_and_anneals():
     for optimiser.updates in range(8):
         rates.append(optimiser.lr)
     assert rates == [0.5, 1, 1, 1, 1, 0.75, 0.5, 0.25]
+
+
+@pytest.mark.parametrize("shape", [(16, 48), (48, 16)])
+def test_muon_steps_as_pytorchs_does(shape):
+    ours = nn.Linear(*shape, bias=False)
+    theirs, start, inputs = (
+        copy.deepcopy(ours),
+        ours.weight.detach().clone(),
+        torch.randn(64, shape[0]),
+    )
+    optimiser = Optimiser(
+        nn.Sequential(ours, nn.Linear(shape[1], 1)), OptimiserConfig(0.01, decay=0, muon=True), 3
+    )
+    reference = torch.optim.Muon(
+        theirs.parameters(), 0.01, weight_decay=0, adjust_lr_fn="match_rms_adamw"
+    )
+    for _ in range(3):
+        optimiser.step(ours(inputs).square().mean())
+        reference.zero_grad()
+        theirs(inputs).square().mean().backward()
+        reference.step()
+    assert (ours.weight - theirs.weight).norm() < 0.05 * (theirs.weight - start).norm()

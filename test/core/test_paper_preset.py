@@ -103,5 +103,11 @@ def test_the_papers_numbers_and_none_of_our_additions():
     }
     found = flatten(msgspec.to_builtins(PAPER))
     assert {key: found[key] for key in flatten(expected)} == flatten(expected)
-    for name, value in {"eps": 1e-5, "clip": 100, "decay": 1e-6, "anneal": 0}.items():
+    for name, value in {
+        "eps": 1e-5,
+        "clip": 100,
+        "decay": 1e-6,
+        "anneal": 0,
+        "muon": False,
+    }.items():
         assert [v for k, v in found.items() if k.endswith(f"optimiser.{name}")] == [value] * 4

@@ -1,6 +1,6 @@
 import threading
 import time
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import cv2
@@ -24,64 +24,56 @@ def rs():
     return pytest.importorskip("pyrealsense2", exc_type=ImportError)
 
 
-@contextmanager
-def software_camera(rs, context):
+class SoftwareCamera:
     """librealsense's own software device, in place of a D435."""
-    device = rs.software_device()
-    device.register_info(rs.camera_info.serial_number, "123")
-    sensor = device.add_sensor("Color")
-    lens, stream = rs.intrinsics(), rs.video_stream()
-    lens.width, lens.height, lens.fx, lens.fy, lens.ppx, lens.ppy = 64, 48, 61, 62, 32, 24
-    stream.type, stream.fmt, stream.intrinsics = rs.stream.color, rs.format.rgb8, lens
-    stream.width, stream.height, stream.fps, stream.bpp, stream.uid = 64, 48, 30, 3, 1
-    profile = sensor.add_video_stream(stream, True).as_video_stream_profile()
-    device.add_to(context)
-    unplugged = threading.Event()
 
-    def send():
-        frame = rs.software_video_frame()
-        frame.stride, frame.bpp, frame.profile, frame.frame_number = 64 * 3, 3, profile, 0
-        while not unplugged.wait(1 / 30):
-            frame.pixels, frame.frame_number = ORANGE, frame.frame_number + 1
-            frame.timestamp = frame.frame_number * 1000 / 30
-            sensor.on_video_frame(frame)
+    def __init__(self, rs, pixel_format, pixels):
+        self.device, self.pixels = rs.software_device(), pixels
+        self.device.register_info(rs.camera_info.serial_number, "123")
+        self.sensor = self.device.add_sensor("Color")
+        lens, stream = rs.intrinsics(), rs.video_stream()
+        lens.width, lens.height, lens.fx, lens.fy, lens.ppx, lens.ppy = 64, 48, 61, 62, 32, 24
+        stream.type, stream.fmt, stream.intrinsics = rs.stream.color, pixel_format, lens
+        stream.width, stream.height, stream.fps, stream.bpp, stream.uid = 64, 48, 30, 3, 1
+        self.profile = self.sensor.add_video_stream(stream, True).as_video_stream_profile()
+        self.new_frame = rs.software_video_frame
 
-    thread = threading.Thread(target=send)
-    thread.start()
-    try:
-        yield unplugged
-    finally:
-        unplugged.set()
-        thread.join()
+    def send(self, count):
+        for number in range(1, count + 1):
+            frame = self.new_frame()
+            frame.stride, frame.bpp, frame.profile = 64 * 3, 3, self.profile
+            frame.pixels, frame.frame_number, frame.timestamp = self.pixels, number, number * 33.3
+            self.sensor.on_video_frame(frame)
+            time.sleep(1 / 30)
 
 
 def test_a_realsense_is_chosen_by_serial_and_profile_and_its_loss_is_noticed(rs):
-    context = rs.context()
-    with software_camera(rs, context) as unplugged:
-        with pytest.raises(CameraLost, match="no RealSense 999 at 64x48x30"):
-            RealSense(PROFILE, serial="999", context=context)
-        with pytest.raises(CameraLost, match="at 640x480x30"):
-            RealSense(Profile(640, 480, 30), serial="123", context=context)
-        with closing(RealSense(PROFILE, serial="123", context=context)) as camera:
-            assert np.array_equal(camera.read(), ORANGE)
-            assert camera.intrinsics == (61, 62, 32, 24)
-            unplugged.set()
-            with pytest.raises(CameraLost):
-                [camera.read() for _ in range(5)]
+    context, source, announced = rs.context(), SoftwareCamera(rs, rs.format.rgb8, ORANGE), []
+    # A context forgets an added device unless something keeps the list that announced it.
+    context.set_devices_changed_callback(lambda event: announced.append(event.get_new_devices()))
+    source.device.add_to(context)
+    with pytest.raises(CameraLost, match="no RealSense 999 at 64x48x30"):
+        RealSense(PROFILE, serial="999", context=context)
+    with pytest.raises(CameraLost, match="at 640x480x30"):
+        RealSense(Profile(640, 480, 30), serial="123", context=context)
+    with closing(RealSense(PROFILE, serial="123", context=context)) as camera:
+        source.send(3)
+        assert np.array_equal(camera.read(), ORANGE)
+        assert camera.intrinsics == (61, 62, 32, 24)
+        with pytest.raises(CameraLost, match="didn't arrive"):
+            [camera.read() for _ in range(5)]
 
 
-def test_a_realsense_recording_plays(rs, tmp_path):
-    context, config, path = rs.context(), rs.config(), str(tmp_path / "table.db3")
-    with software_camera(rs, context):
-        config.enable_device("123")
-        config.enable_record_to_file(path)
-        pipeline = rs.pipeline(context)
-        pipeline.start(config)
-        for _ in range(10):
-            pipeline.wait_for_frames()
-        pipeline.stop()
-        del pipeline, config
-    with closing(open_source(path, PROFILE)) as camera:
+def test_a_realsense_recording_plays_whatever_its_format(rs, tmp_path):
+    source, path = SoftwareCamera(rs, rs.format.bgr8, ORANGE[..., ::-1].copy()), tmp_path / "a.db3"
+    recorder, queue = rs.recorder(str(path), source.device), rs.frame_queue(20)
+    source.sensor.open(source.profile)
+    source.sensor.start(queue)
+    source.send(10)
+    source.sensor.stop()
+    source.sensor.close()
+    del recorder
+    with closing(open_source(str(path), PROFILE)) as camera:
         assert np.array_equal(camera.read(), ORANGE)
 
 

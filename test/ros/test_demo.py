@@ -104,4 +104,4 @@ sys.exit(run(evaluate, ["pick_cup"]))"""
     result = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, env=environment
     )
-    assert "comes with the `demo` extra" in result.stderr
+    assert "comes with the `sim` extra" in result.stderr

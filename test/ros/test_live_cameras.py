@@ -8,11 +8,15 @@ import numpy as np
 import pytest
 from builtin_interfaces.msg import Time
 from live import Graph, mvmwm, new_namespace
+from msgspec.structs import replace
 from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import CompressedImage, Image
 
+from mvmwm_core.config import Spaces
+from mvmwm_core.policy.bundle import Bundle
 from mvmwm_ros import messages, names
 from mvmwm_ros.vision.decoding import decode_image
+from sim_training.presets import preset_config
 
 
 @pytest.fixture(scope="module")
@@ -136,3 +140,23 @@ def test_demo_gives_up_on_a_silent_topic():
     result = mvmwm("demo", "--camera-topic", "/nobody/home", "--json", "--video", "")
     assert (result.returncode, result.stdout) == (1, "")
     assert "/nobody/home: no frame has arrived" in result.stderr
+
+
+def test_a_multi_view_bundle_takes_a_topic_for_each_camera(ros, tmp_path):
+    pytest.importorskip("torch")
+    from mvmwm_core.learning.export import export_networks
+    from mvmwm_core.models.agent import Agent
+
+    networks = export_networks(Agent(preset_config("debug"), Spaces(96, 2, 2, 4)))
+    manifest = replace(Bundle.load("pick_cup").manifest, cameras=("front", "wrist"))
+    Bundle(manifest, networks).save(tmp_path / "two")
+    namespace = new_namespace()
+    topics = [f"{namespace}/{names.camera(name)}" for name in manifest.cameras]
+    options = {"namespace": namespace, "camera_topic": ", ".join(topics), "record": False}
+    with Graph(policy=str(tmp_path / "two"), **options) as graph:
+        seen = []
+        graph.node.create_subscription(Image, names.POLICY_INPUT, seen.append, 5)
+        graph.spawn().start(steps=3)
+    front, wrist = np.hsplit(decode_image(seen[-1]), 2)
+    assert front.shape == (96, 96, 3)
+    assert not np.array_equal(front, wrist)

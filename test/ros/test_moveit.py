@@ -49,7 +49,8 @@ def guide(graph, joints):
 
 class TestAtFullSpeed:
     @pytest.fixture(scope="class")
-    def graph(self, make_graph):
+    @classmethod
+    def graph(cls, make_graph):
         with make_graph() as graph:
             yield graph
 
@@ -99,7 +100,8 @@ class TestSlowly:
     """Steps take over a second, so that there is time to stop one part of the way."""
 
     @pytest.fixture(scope="class")
-    def graph(self, make_graph):
+    @classmethod
+    def graph(cls, make_graph):
         with make_graph(speed=0.05, table=0.2) as graph:
             yield graph
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
+from diagnostic_msgs.msg import DiagnosticArray
 from live import MVMWM, Graph, mvmwm
 
 from mvmwm_core.errors import MvmwmError
@@ -135,3 +136,23 @@ def test_an_episode_whose_arm_node_died_is_recorded_too(graph):
     graph.kill("arm")
     assert graph.wait(path.exists, 20)
     assert read_recording(path)[names.STATUS][-1].message == "the arm node went silent"
+
+
+def test_without_room_recording_stops_says_so_and_deletes_nothing(ros, tmp_path):
+    (tmp_path / "older").write_bytes(bytes(2000))
+    with Graph() as graph:
+        health = []
+        graph.node.create_subscription(DiagnosticArray, names.DIAGNOSTICS, health.append, 20)
+        graph.add_arguments("recorder", "-p", f"folder:={tmp_path}", "-p", "max_gigabytes:=1.0e-6")
+        graph.spawn()
+
+        def recorder_says(text):
+            return any(
+                m.status[0].name == "mvmwm/recorder" and text in m.status[0].message for m in health
+            )
+
+        assert graph.wait(lambda: recorder_says(""), 60)
+        graph.start(steps=2)
+        graph.call(names.service("stop"))
+        assert graph.wait(lambda: recorder_says("max_gigabytes"), 20)
+    assert [path.name for path in tmp_path.iterdir()] == ["older"]

@@ -1,3 +1,4 @@
+import gymnasium
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
@@ -32,13 +33,28 @@ def lift(env):
 
 
 @pytest.mark.filterwarnings("ignore:.*check.*")
-def test_it_is_a_gymnasium_environment(env):
-    check_env(env, skip_render_check=True)
+def test_it_is_a_gymnasium_environment():
+    with gymnasium.make("sim_training.envs.registry:mvmwm/pick_cup-v0", views="weak") as env:
+        check_env(env.unwrapped, skip_render_check=True)
+        assert env.reset(seed=0)[0].shape == (2, 96, 96, 3)
 
 
 def test_the_expert_succeeds_through_the_policys_interface():
     with parallel_envs(2, "pick_cup", cameras=1, image_size=16, steps_after_success=0) as envs:
         assert evaluate(envs, expert, Split.TEST, 0, 100, lambda _: None).successes >= 98
+
+
+def test_noisy_demos_miss_on_purpose_but_their_labels_are_clean():
+    options = {"image_size": 16, "max_steps": 12, "demo_noise": (0.0, 0.0, 0.07)}
+    with parallel_envs(2, "pick_cup", **options) as envs:
+        steps = play(envs, expert, Split.DEMO, 0, range(16))
+        episodes = [episode for finished in steps for episode in finished.values()]
+
+    def distances_at_closing(column, rows):
+        return np.concatenate([e["distance"][:-1][e[column][rows, -1] < 0] for e in episodes])
+
+    assert distances_at_closing("action", slice(1, None)).max() > 0.06
+    assert distances_at_closing("expert", slice(0, -1)).max() < 0.04
 
 
 def test_frankas_ready_pose_puts_the_tool_where_franka_says():

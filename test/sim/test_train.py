@@ -144,6 +144,14 @@ def test_a_newer_run_is_refused(tmp_path):
         train([*FLAGS, "--out", str(tmp_path)])
 
 
+def test_a_setting_that_a_run_predates_counts_as_its_default(story, tmp_path):
+    record = json.loads((story.out / "run.json").read_text())
+    del record["config"]["demos"]["aim_noise"]
+    (tmp_path / "run.json").write_text(json.dumps(record))
+    with pytest.raises(RunError, match=r"demos\.aim_noise was 0\.0, now 0\.1"):
+        train([*FLAGS, "--out", str(tmp_path), "--demos.aim-noise", "0.1"])
+
+
 def test_the_seed_decides_the_run(tmp_path, monkeypatch):
     monkeypatch.setattr("sim_training.trainer.Trainer._export", lambda self: None)
 

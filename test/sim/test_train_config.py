@@ -40,6 +40,7 @@ def test_flags_beat_the_file_which_beats_the_preset(parse):
         CLEAN.encode("utf-16"),
         CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("0.0003", "3e-4").replace("2.0", "2"),
+        CLEAN.replace("0.0003", '"0.0003"').replace("seed: 3", "seed: 3e0"),
     ],
 )
 def test_a_file_as_people_save_it_reads_the_same(parse, typed):
