@@ -9,19 +9,23 @@ import sys
 from pathlib import Path
 
 import numpy as np
+from diagnostic_msgs.msg import DiagnosticStatus
 from rcl_interfaces.srv import SetParameters
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 from sensor_msgs.msg import JointState
 
+from mvmwm_core.policy.action import Action
 from mvmwm_ros import messages, names
 from mvmwm_ros.graph import Options, nodes
 from mvmwm_ros.nodes.base import RELIABLE
 from mvmwm_ros.processes import end, spawn
 from mvmwm_ros.remote import Remote
+from mvmwm_ros.safety.protocol import PolicyStatus, Step
 from sim_training.envs.mujoco.fr3 import Kinematics
 
 MVMWM = Path(sys.executable).with_name("mvmwm")
+DOWN = (0, 0, -0.03)
 _numbers = itertools.count()
 
 
@@ -32,6 +36,10 @@ def mvmwm(*arguments, **options):
 
 def new_namespace():
     return f"/sim_test_{os.getpid()}_{next(_numbers)}"
+
+
+def step(job, index, translation=DOWN, commander="me"):
+    return messages.from_step(Step(job, index, commander, Action(translation, True)))
 
 
 class Graph(Remote):
@@ -111,6 +119,28 @@ class Graph(Remote):
         assert self.wait(lambda: self.arm.steps >= steps or not self.arm.active, 30)
         assert self.arm.steps >= steps, self.arm
         return job
+
+    def stand_in_for_the_policy(self):
+        beats = self.node.create_publisher(DiagnosticStatus, names.POLICY_STATUS, 10)
+        self.node.create_timer(0.1, lambda: beats.publish(messages.from_status(PolicyStatus("me"))))
+        self.steps = self.node.create_publisher(JointState, names.STEP, 10)
+        self.spawn("arm", "sim_robot")
+        assert self.wait(self.steps.get_subscription_count, 60)
+        return self
+
+    def command(self, job, index, translation=DOWN):
+        """Send a step when it is due, and return the report of what it did."""
+
+        def reported(count):
+            return self.reports and (self.reports[-1].episode, self.reports[-1].index) == (
+                job,
+                count,
+            )
+
+        assert self.wait(lambda: reported(index), 10)
+        self.steps.publish(step(job, index, translation))
+        assert self.wait(lambda: reported(index + 1), 10), self.arm
+        return self.reports[-1]
 
     def picks_up_the_cup(self):
         status = self.outcome(self.start())

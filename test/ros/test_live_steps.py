@@ -2,53 +2,29 @@
 
 import numpy as np
 import pytest
-from diagnostic_msgs.msg import DiagnosticStatus
-from live import Graph
+from live import Graph, step
 from sensor_msgs.msg import JointState
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
-from mvmwm_core.policy.action import Action
 from mvmwm_ros import messages, names
-from mvmwm_ros.safety.protocol import PolicyStatus, Step
-
-DOWN = (0, 0, -0.03)
 
 
 @pytest.fixture(scope="module")
 def graph(ros):
     with Graph() as graph:
-        beats = graph.node.create_publisher(DiagnosticStatus, names.POLICY_STATUS, 10)
-        graph.node.create_timer(
-            0.1, lambda: beats.publish(messages.from_status(PolicyStatus("me")))
-        )
-        graph.steps = graph.node.create_publisher(JointState, names.STEP, 10)
-        graph.spawn("arm", "sim_robot")
-        assert graph.wait(graph.steps.get_subscription_count, 60)
-        yield graph
-
-
-def step(job, index, translation=DOWN, commander="me"):
-    return messages.from_step(Step(job, index, commander, Action(translation, True)))
-
-
-def run(graph, job, index, translation=DOWN):
-    graph.steps.publish(step(job, index, translation))
-    wanted = job, index + 1
-    assert graph.wait(lambda: (graph.reports[-1].episode, graph.reports[-1].index) == wanted, 10)
-    return graph.reports[-1]
+        yield graph.stand_in_for_the_policy()
 
 
 @pytest.fixture
 def job(graph):
     job = graph.start()
-    assert graph.wait(lambda: graph.reports and graph.reports[-1].episode == job, 10)
-    run(graph, job, 0)
+    graph.command(job, 0)
     yield job
     graph.call(names.service("stop"))
 
 
 def test_steps_are_clamped_to_their_size_and_to_the_workspace(graph, job):
-    reports = [run(graph, job, index, (-0.09, 0, 0.09)) for index in range(1, 10)]
+    reports = [graph.command(job, index, (-0.09, 0, 0.09)) for index in range(1, 10)]
     assert reports[0].clamped == pytest.approx([-0.03, 0, 0.03])
     assert reports[0].executed.translation == pytest.approx([-0.03, 0, 0.03], abs=2e-3)
     assert graph.position() == pytest.approx([0.3, 0, 0.42], abs=2e-3)
@@ -75,7 +51,7 @@ def test_a_bad_step_halts_and_moves_nothing(graph, job, make, reason):
     graph.steps.publish(step(job, 1))
     graph.pause(0.3)
     assert graph.position() == pytest.approx([0.529, 0, 0.33], abs=2e-3)
-    assert run(graph, graph.start(reset=False), 0).position[2] == pytest.approx(0.33, abs=0.011)
+    assert graph.command(graph.start(reset=False), 0).position[2] == pytest.approx(0.33, abs=0.011)
 
 
 def test_something_else_moving_the_arm_halts_and_the_next_start_goes_from_there(graph, job):

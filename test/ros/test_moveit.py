@@ -11,7 +11,7 @@ from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 from mvmwm_ros import messages, names
 from mvmwm_ros.remote import GraphError
-from sim_training.envs.mujoco.fr3 import READY, Kinematics
+from sim_training.envs.mujoco.fr3 import READY, TOOL, Kinematics
 
 EXAMPLE = (Path(__file__).parents[2] / "config" / "site.example.yaml").read_text()
 START = [0.529, 0, 0.36]
@@ -34,7 +34,7 @@ def make_graph(request, ros, tmp_path_factory):
             graph.add_arguments("sim_robot", "-p", "franka_drivers:=false")
         graph.controller = graph.node.create_publisher(JointTrajectory, names.TRAJECTORY, 1)
         graph.real = real
-        return graph.spawn()
+        return graph
 
     return make
 
@@ -52,7 +52,7 @@ class TestAtFullSpeed:
     @classmethod
     def graph(cls, make_graph):
         with make_graph() as graph:
-            yield graph
+            yield graph.spawn()
 
     def test_it_picks_up_the_cup_with_the_tool_where_our_own_model_has_it(self, graph):
         assert graph.picks_up_the_cup()
@@ -103,7 +103,7 @@ class TestSlowly:
     @classmethod
     def graph(cls, make_graph):
         with make_graph(speed=0.05, table=0.2) as graph:
-            yield graph
+            yield graph.spawn()
 
     def test_the_table_is_in_the_planning_scene(self, graph):
         graph.call(names.SIM_RESET, 60)
@@ -140,7 +140,24 @@ class TestSlowly:
 
 def test_a_dry_run_plans_steps_and_moves_nothing(make_graph):
     with make_graph(dry_run=True) as graph:
-        graph.start(steps=20)
+        graph.spawn().start(steps=20)
         assert graph.position() == pytest.approx(START, abs=1e-3)
         assert graph.reports[5].clamped[2] < -0.02
         assert graph.reports[-1].gap > 0.079
+
+
+def test_steps_at_the_table_and_the_edge_of_reach_are_survived_with_the_tool_down(make_graph):
+    with make_graph(table=0.31) as graph:
+        job, index = graph.stand_in_for_the_policy().start(), 0
+        while graph.command(job, index, (0.03, 0.03, -0.03)).clamped.any():
+            index += 1
+        edge = graph.position()
+        assert edge[1] < 0.33  # The workspace goes on, but the arm has no path there.
+        for number, step in enumerate(np.random.default_rng(0).uniform(-0.01, 0.01, (6, 3)), 1):
+            report = graph.command(job, index + number, step - [0.004, 0.004, 0])
+            assert report.position[2] > 0.33 - 2e-3
+        assert np.linalg.norm(report.position - edge) > 0.01
+        model = Kinematics()
+        model.forward(graph.joints)
+        orientation = model._configuration.data.site(TOOL).xmat
+        assert orientation == pytest.approx(np.diag([1, -1, -1]).ravel(), abs=0.01)
