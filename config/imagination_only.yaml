@@ -9,7 +9,7 @@ schedule:
   random_episodes: 500
   autoencoder_updates: 600
   control_updates: 0
-  steps: 24000
+  steps: 30000
 evaluation:
   every: 3000
   episodes: 16
@@ -29,3 +29,5 @@ behaviour:
   entropy_weight: 0.03
   actor_optimiser:
     lr: 5.0e-4
+    anneal: 0.5
+    muon: false

@@ -18,12 +18,12 @@ _CPU: Tree = {
     },
     "batch": {"sequences": 24, "expert_sequences": 0, "length": 16},
     "schedule": {
-        "autoencoder_updates": 3000,
-        "control_updates": 1000,
-        "steps": 24_000,
+        "autoencoder_updates": 2500,
+        "control_updates": 800,
+        "steps": 20_000,
         "freeze_autoencoder": True,
     },
-    "evaluation": {"every": 6000, "episodes": 48},
+    "evaluation": {"every": 5000, "episodes": 48},
     "autoencoder": {
         "stem": (16, 32, 48, 96),
         "width": 96,
@@ -66,7 +66,7 @@ _CPU: Tree = {
         "horizon": 8,
         "bc_weight": 3.0,
         "starts": 0.125,
-        "actor_optimiser": {"lr": 1e-3, "anneal": 0.5, "clip": 10.0},
+        "actor_optimiser": {"lr": 2e-3, "anneal": 0.7, "clip": 10.0, "muon": True},
         "critic_optimiser": {"lr": 5e-4},
     },
 }

@@ -75,7 +75,13 @@ class Guard:
             raise Halt(Reason.STEP_INVALID, f"step {index} is oversized: {size:.3g} m")
 
     def clamp(self, action: Action, position: Vector) -> Action:
-        return self.spec.clamp(action, position)
+        """An arm that has sagged just outside the workspace is also led back to its edge. Targets
+        start from the measured pose, so it could otherwise creep further out with every step."""
+        step, box = self.spec.clamp(action, position).translation, self.spec.workspace
+        back = np.clip(position, box.low, box.high) - position
+        slipped = (np.abs(back) <= self._limits.off_course) & (np.abs(back) > np.abs(step))
+        step = np.clip(np.where(slipped, back, step), self.spec.step.low, self.spec.step.high)
+        return Action(step, action.gripper_open)
 
     def check_course(self, position: Vector, start: Vector, target: Vector) -> None:
         """The tool must stay near the box that its step spans; at rest, that is a point."""

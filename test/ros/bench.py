@@ -17,7 +17,7 @@ class Bench:
         self.now, self.wall_offset = 100.0, 0.0
         self.position, self.gap, self.mode = np.array(position), 0.08, "move"
         self.object_width, self.follows, self.reachable = 0.0, 1.0, True
-        self.heard_at = None
+        self.heard_at, self.sag = None, 0.0
         self.policies = [PolicyStatus("me")]
         self.targets, self.grips, self.holds, self.reports = [], [], 0, []
         clocks = (lambda: self.now), (lambda: self.wall_offset)
@@ -64,7 +64,7 @@ class Bench:
             raise NoPath("the table is in the way")
         self.targets.append(target)
         yield
-        self.position = self.position + self.follows * (target - self.position)
+        self.position = self.position + self.follows * (target - self.position) + self.sag
 
     def hold(self):
         self.holds += 1

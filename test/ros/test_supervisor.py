@@ -25,10 +25,11 @@ commands = st.lists(
 
 
 @settings(max_examples=150)
-@given(commands, st.floats(0.5, 1))
-def test_no_sequence_of_commands_leaves_the_safe_box(commands, follows):
+@given(commands, st.floats(0.5, 1), st.tuples(*[st.floats(-0.005, 0.005)] * 3))
+def test_no_sequence_of_commands_leaves_the_safe_box(commands, follows, sag):
+    """Even on an arm that falls short, and slips the same way at every step."""
     bench = Bench(SITE.restrict(MANIFEST)).start()
-    bench.follows = follows
+    bench.follows, bench.sag = follows, np.array(sag)
     for name, *arguments in commands:
         if name == "steps":
             for _ in range(6):
@@ -40,6 +41,7 @@ def test_no_sequence_of_commands_leaves_the_safe_box(commands, follows):
                 getattr(bench.supervisor, name)()
             bench.run(0.5)
     assert all(SAFE.contains(target, 1e-9) for target in bench.targets)
+    assert SAFE.contains(bench.position, 0.0101)
     assert all(np.abs(report.clamped).max() <= 0.02 for report in bench.reports)
 
 

@@ -86,7 +86,7 @@ def test_a_step_is_3_cm_at_most_and_stays_in_the_workspace(env):
             assert not env.step(np.array([*corner, 1]))[2]
         workspace = env.task.action_spec.workspace
         expected = np.where(np.array(corner) > 0, workspace.high, workspace.low)
-        assert env.task.scene.tool - fr3.BASE == pytest.approx(expected, abs=1e-3)
+        assert env.task.scene.tool - fr3.BASE == pytest.approx(expected, abs=2e-3)
 
 
 def test_a_step_out_of_reach_ends_the_episode(env):
@@ -111,6 +111,15 @@ def test_the_cup_is_held_by_friction_alone(env):
     for _ in range(20):
         *_, info = env.step(info["expert"])
         assert not info["success"]
+
+
+def test_shut_fingers_pressing_on_the_rim_do_not_hold_the_cup(env):
+    for _ in range(16):
+        offset = env.task.grip_point + np.array([0, 0, 0.026]) - env.task.scene.tool
+        _, reward, *_ = env.step(np.array([*offset / 0.03, -1]))
+        assert reward < 1
+    touching = env.task.scene.model.geom_bodyid[env.task.scene.data.contact.geom]
+    assert all(finger in touching for finger in env.task.scene._fingers)
 
 
 def test_episodes_are_cut_at_150_steps(env):

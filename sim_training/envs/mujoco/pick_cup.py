@@ -17,6 +17,8 @@ _COLOURS = {"cup": (230, 96, 51), "distractor": (226, 216, 103)}
 _SIDES = 12
 _GRIP = np.array([0.0, RADIUS - WALL / 2, HEIGHT - 0.018])
 """Where the expert grips, from the centre of the cup's base: the rim's +y side."""
+_AIM = np.array([0.0, 0.006, 0.0])
+"""From there to where the inner finger is in the middle of the cup, with room on every side."""
 _REWARD_SCALE = 0.2
 _TOPPLED = np.cos(np.radians(60))
 
@@ -109,7 +111,7 @@ class PickCup:
         """
         if self.held:
             return Action(np.array([0, 0, np.clip(1.5 * LIFT - self.lifted, -0.03, 0.03)]), False)
-        offset = self.grip_point + miss - self.scene.tool
+        offset = self.grip_point + _AIM + miss - self.scene.tool
         aside = float(np.linalg.norm(offset[:2]))
         # Come down a funnel: stay above the rim until the fingers are about to straddle it.
         closed = not self.scene.gripper_open

@@ -13,6 +13,7 @@ from sim_training.envs.mujoco import NO_OPENGL, fr3
 from sim_training.envs.views import FIELD_OF_VIEW, View
 
 TABLE_HEIGHT = 0.752
+_SHUT = 0.002
 _ARM = slice(0, 7)
 _FINGERS = slice(7, 9)
 _UNSTABLE = (
@@ -97,8 +98,11 @@ class Scene:
             raise UnstablePhysicsError("the physics diverged")
 
     def holds(self, body: int) -> bool:
-        """Whether the closed gripper touches `body` with both fingers."""
-        if self.gripper_open:
+        """Whether the closed gripper has `body` between its fingers.
+
+        Touching it with both is not enough: shut fingers can do that by pressing on it.
+        """
+        if self.gripper_open or self.gap < _SHUT:
             return False
         pairs = self.model.geom_bodyid[self.data.contact.geom]
         touching = pairs[(pairs == body).any(axis=1)]
