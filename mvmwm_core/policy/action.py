@@ -14,6 +14,8 @@ from mvmwm_core.errors import InputError
 Vector = NDArray[np.float64]
 Triple = tuple[float, float, float]
 
+SLIP = 0.02
+
 
 @dataclass(frozen=True, eq=False)
 class Action:
@@ -88,13 +90,17 @@ class ActionSpec(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def clamp(self, action: Action, position: Vector) -> Action:
         """Shorten a step from `position` to the step bounds and the workspace.
 
-        No axis is ever lengthened or reversed: from outside the workspace a step may lead back
-        or stand still, but not further out. The tool keeps its orientation.
+        From outside the workspace a step may lead back or stand still, but not further out. A
+        tool that has slipped out by at most `SLIP` is led back to the edge: steps start from the
+        measured pose, so it could otherwise creep further with each. Rotation is dropped.
         """
         _require_finite(action)
-        low = np.maximum(self.step.low, np.minimum(np.subtract(self.workspace.low, position), 0))
-        high = np.minimum(self.step.high, np.maximum(np.subtract(self.workspace.high, position), 0))
-        return Action(np.clip(action.translation, low, high), action.gripper_open)
+        low, high = (
+            np.subtract(edge, position) for edge in (self.workspace.low, self.workspace.high)
+        )
+        low, high = np.where(low > SLIP, 0, low), np.where(high < -SLIP, 0, high)
+        inside = np.clip(action.translation, low, high)
+        return Action(np.clip(inside, self.step.low, self.step.high), action.gripper_open)
 
 
 def _require_finite(action: Action) -> None:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mvmwm_core.policy.action import Action, ActionSpec, Vector
+from mvmwm_core.policy.action import ActionSpec, Vector
 from mvmwm_ros.safety.limits import Limits
 from mvmwm_ros.safety.protocol import Halt, PolicyStatus, Reason, Step
 from mvmwm_ros.safety.robot import Reading
@@ -73,15 +73,6 @@ class Guard:
             raise Halt(Reason.STEP_INVALID, f"step {index} is not finite")
         if (size := np.abs(step.action.translation).max()) > self._limits.oversized_step:
             raise Halt(Reason.STEP_INVALID, f"step {index} is oversized: {size:.3g} m")
-
-    def clamp(self, action: Action, position: Vector) -> Action:
-        """An arm that has sagged just outside the workspace is also led back to its edge. Targets
-        start from the measured pose, so it could otherwise creep further out with every step."""
-        step, box = self.spec.clamp(action, position).translation, self.spec.workspace
-        back = np.clip(position, box.low, box.high) - position
-        slipped = (np.abs(back) <= self._limits.off_course) & (np.abs(back) > np.abs(step))
-        step = np.clip(np.where(slipped, back, step), self.spec.step.low, self.spec.step.high)
-        return Action(step, action.gripper_open)
 
     def check_course(self, position: Vector, start: Vector, target: Vector) -> None:
         """The tool must stay near the box that its step spans; at rest, that is a point."""

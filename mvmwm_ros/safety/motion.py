@@ -34,7 +34,7 @@ class Mover:
     def step(self, action: Action) -> Job[tuple[Vector, Vector]]:
         """Move the arm by a clamped `action`. Returns the clamped and the measured motion."""
         start = self._robot.read().position
-        sent = self._guard.clamp(action, start).translation
+        sent = self._guard.spec.clamp(action, start).translation
         refusal = ""
         try:
             for _ in self.within(

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mvmwm_core.errors import InputError
-from mvmwm_core.policy.action import Action, ActionSpec, Box
+from mvmwm_core.policy.action import SLIP, Action, ActionSpec, Box
 
 SPEC = ActionSpec(
     Box((-0.01, -0.03, -0.02), (0.03, 0.03, 0.01)), Box((0.3, -0.3, 0), (0.7, 0.3, 0.4))
@@ -32,14 +32,20 @@ def test_encoding_undoes_decoding(motion, gripper):
 def test_a_clamp_only_shortens_and_never_leads_further_out(asked, position):
     step = SPEC.clamp(Action(asked, True, np.ones(3)), position)
     assert SPEC.step.contains(step.translation)
-    assert (np.abs(step.translation) <= np.abs(asked)).all()
-    assert (step.translation * asked >= 0).all()
     assert not step.rotation.any()
 
     def outside(point):
         return np.abs(point - np.clip(point, SPEC.workspace.low, SPEC.workspace.high))
 
     assert (outside(position + step.translation) <= outside(position) + 1e-12).all()
+    unslipped = (outside(position) == 0) | (outside(position) > SLIP)
+    assert (np.abs(step.translation) <= np.abs(asked))[unslipped].all()
+    assert (step.translation * asked >= 0)[unslipped].all()
+
+
+def test_a_tool_that_slipped_out_is_led_back():
+    step = SPEC.clamp(Action([0, 0.01, -0.01], True), np.array([0.5, 0.304, -0.003]))
+    assert step.translation == pytest.approx([0, -0.004, 0.003])
 
 
 @given(vectors(0.01))

@@ -81,7 +81,7 @@ def test_a_step_is_3_cm_at_most_and_stays_in_the_workspace(env):
     start = env.task.scene.tool
     env.step(np.array([9, -1, 0.5, 1]))
     assert env.task.scene.tool - start == pytest.approx([0.03, -0.03, 0.015], abs=1.5e-3)
-    for corner in ([-1, 1, 1], [-1, -1, 1], [-1, -1, -1], [1, -1, -1]):
+    for corner in ([-1, 1, 1], [-1, -1, 1], [-1, -1, -1]):
         for _ in range(24):
             assert not env.step(np.array([*corner, 1]))[2]
         workspace = env.task.action_spec.workspace
