@@ -16,7 +16,7 @@
     held_gap: 0.001         # A closed gripper wider than this holds something.
     lift_height: 0.12       # Lifting what is held this far ends an episode.
     still_speed: 0.03       # Joint speed, rad/s, under which the arm has settled.
-    stalled_steps: 3        # Steps in a row without progress that halt.
+    stalled_steps: 3        # Steps in a row that halt if they have no path, or are short and move nothing.
     joint_step: 0.35        # Radians that one step may turn a joint, with MoveIt.
     gripper: franka_gripper # The gripper driver's node; fr3_gripper in old releases.
 

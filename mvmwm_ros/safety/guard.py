@@ -10,6 +10,8 @@ from mvmwm_ros.safety.robot import Reading
 _MOVABLE = ("idle", "move")
 _NOTICEABLE = 0.005
 """Metres; a shorter step may vanish in friction, so it says nothing about progress."""
+_UNMISTAKABLE = 0.02
+"""Metres; a step this long that moves nothing needs no second try."""
 _PROGRESS = 0.1
 """The part of a step that counts as having moved."""
 
@@ -87,6 +89,7 @@ class Guard:
             return
         moved = not refusal and np.linalg.norm(measured) >= _PROGRESS * length
         self._stalled = 0 if moved else self._stalled + 1
-        if self._stalled >= self._limits.stalled_steps:
-            cause = refusal or "it takes commands but does not move"
-            raise Halt(Reason.NO_PROGRESS, f"the arm got nowhere in {self._stalled} steps: {cause}")
+        blocked = not moved and not refusal and length >= _UNMISTAKABLE
+        if blocked or self._stalled >= self._limits.stalled_steps:
+            cause = refusal or "it takes commands but does not move, or something is in its way"
+            raise Halt(Reason.NO_PROGRESS, f"the arm gets nowhere: {cause}")

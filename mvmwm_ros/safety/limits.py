@@ -31,5 +31,5 @@ class Limits(msgspec.Struct, frozen=True, kw_only=True):
         float, Meta(gt=0, le=1, description="Joint speed, rad/s, under which the arm has settled")
     ] = 0.03
     stalled_steps: Annotated[
-        int, Meta(ge=1, le=100, description="Steps in a row without progress that halt")
+        int, Meta(ge=1, le=100, description="Short or pathless steps in a row that halt")
     ] = 3

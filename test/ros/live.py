@@ -69,8 +69,7 @@ class Graph(Remote):
         self.node.destroy_node()
 
     def add_arguments(self, name, *arguments):
-        spec = self.specs[name]
-        self.specs[name] = dataclasses.replace(spec, arguments=[*spec.arguments, *arguments])
+        self.specs[name] = self.specs[name].with_arguments(*arguments)
 
     def spawn(self, *which):
         for name in which or self.specs:

@@ -80,13 +80,13 @@ def test_a_second_policy_node_prevents_a_start(graph):
 
 
 @pytest.mark.parametrize(
-    ("fault", "reason", "within"),
-    [("silent", "robot_silent", 1), ("reflex", "robot_mode", 1), ("stuck", "no_progress", 3)],
+    ("fault", "reason"),
+    [("silent", "robot_silent"), ("reflex", "robot_mode"), ("stuck", "no_progress")],
 )
-def test_a_fault_of_the_robot(graph, fault, reason, within):
+def test_a_fault_of_the_robot(graph, fault, reason):
     job = graph.start(steps=1)
     graph.set("sim_robot", "fault", fault)
-    graph.assert_halts(job, reason, within=within)
+    graph.assert_halts(job, reason)
     if fault == "reflex":
         with pytest.raises(GraphError, match="reflex; see `recover`"):
             graph.begin("start")

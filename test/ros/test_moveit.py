@@ -84,7 +84,7 @@ class TestAtFullSpeed:
     def test_a_controller_that_succeeds_without_moving_is_found_out(self, graph):
         job = graph.start()
         graph.set("sim_robot", "fault", "stuck")
-        graph.assert_halts(job, "no_progress", within=3)
+        graph.assert_halts(job, "no_progress")
         graph.set("sim_robot", "fault", "none")
 
     def test_a_hung_hand_times_out_and_gets_no_second_goal(self, graph):

@@ -108,13 +108,14 @@ def test_a_step_with_no_path_is_survived_and_reported_as_no_motion():
     assert [r.executed.translation[2] for r in bench.reports[1:]] == pytest.approx([0, 0, -0.03, 0])
 
 
-def test_the_target_never_runs_away_from_an_arm_that_does_not_move():
+@pytest.mark.parametrize(("length", "tries"), [(0.03, 1), (0.01, 3)])
+def test_the_target_never_runs_away_from_an_arm_that_does_not_move(length, tries):
     bench = Bench().start()
     bench.follows = 0
     for _ in range(10):
-        bench.send(DOWN)
+        bench.send((0, 0, -length))
     assert bench.status.reason == Reason.NO_PROGRESS
-    assert [target[2] for target in bench.targets] == pytest.approx([0.33] * 3)
+    assert [target[2] for target in bench.targets] == pytest.approx([0.36 - length] * tries)
 
 
 def change(**attributes):
