@@ -74,7 +74,15 @@ setup(
             "mvmwm = mvmwm_core.cli:main",
             "mvmwm_node = mvmwm_ros.nodes.__main__:main",
         ],
+        "mvmwm.benchmarks": [
+            "policy = mvmwm_core.benchmarks:policy",
+            "simulator = sim_training.benchmarks.simulator:measure",
+            "learning = sim_training.benchmarks.learning:measure",
+            "decoding = mvmwm_ros.benchmarks:decoding",
+            "ros = mvmwm_ros.benchmarks:latency",
+        ],
         "mvmwm.commands": [
+            "bench = mvmwm_core.commands:bench",
             "train = sim_training.commands:train",
             "export = sim_training.commands:export",
             "eval = sim_training.commands:evaluate",

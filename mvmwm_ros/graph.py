@@ -6,7 +6,7 @@ since `ros2 launch` may run under another Python than the nodes do.
 
 import json
 import re
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -131,6 +131,9 @@ class NodeSpec:
     def optional(self) -> bool:
         """The run goes on without it; when any other node ends, the run is over."""
         return self.name == "recorder"
+
+    def with_arguments(self, *arguments: str) -> "NodeSpec":
+        return replace(self, arguments=[*self.arguments, *arguments])
 
 
 def nodes(options: Options, result: str = "") -> list[NodeSpec]:

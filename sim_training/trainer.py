@@ -206,13 +206,11 @@ class Trainer:
 
     def _report(self, part: Part, batch: Batch) -> None:
         schedule, updates, losses = self._config.schedule, self._updates(part), self._losses[part]
-        last = (
-            updates
-            in {
-                "autoencoder": (schedule.autoencoder_updates, schedule.all_autoencoder_updates),
-                "world_model": (schedule.control_updates, schedule.all_control_updates),
-            }[part]
-        )
+        phase_ends = {
+            "autoencoder": (schedule.autoencoder_updates, schedule.all_autoencoder_updates),
+            "world_model": (schedule.control_updates, schedule.all_control_updates),
+        }
+        last = updates in phase_ends[part]
         if last or updates % _LOG_UPDATES == 0:
             means = {
                 key: torch.stack([row[key] for row in losses]).mean().item() for key in losses[0]

@@ -14,6 +14,7 @@ from mvmwm_core.learning.optimiser import Optimiser
 from mvmwm_core.learning.precision import has_bfloat16
 from mvmwm_core.learning.representation import representation_loss
 from mvmwm_core.models.agent import Agent
+from mvmwm_core.models.rssm import State
 
 Precision = Literal["auto", "bfloat16", "float32"]
 
@@ -56,7 +57,7 @@ class Learner:
         with self._autocast():
             loss, metrics = representation_loss(agent.autoencoder, agent.config.autoencoder, clips)
         self._step("autoencoder", loss)
-        return {name: value.detach() for name, value in metrics.items()}
+        return _detached(metrics)
 
     @torch.no_grad()
     def encode(self, pictures: Tensor) -> Tensor:
@@ -67,12 +68,18 @@ class Learner:
 
     def update_control(self, batch: Batch) -> Metrics:
         """The world model, then the actor and the critic, on a batch that has `tokens`."""
-        agent = self.agent
+        metrics, states = self.update_dynamics(batch)
+        return metrics | self.update_behaviour(states, batch)
+
+    def update_dynamics(self, batch: Batch) -> tuple[Metrics, State]:
+        model, config = self.agent.world_model, self.agent.config.world_model
         with self._autocast():
-            loss, metrics, states = dynamics_loss(
-                agent.world_model, agent.config.world_model, batch
-            )
+            loss, metrics, states = dynamics_loss(model, config, batch)
         self._step("world_model", loss)
+        return _detached(metrics), states
+
+    def update_behaviour(self, states: State, batch: Batch) -> Metrics:
+        agent = self.agent
         with self._autocast():
             losses = behaviour_losses(agent, states, batch)
         self._step("actor", losses.actor)
@@ -80,7 +87,7 @@ class Learner:
         agent.reward_scale.copy_(losses.reward_scale)
         if (self.optimisers["critic"].updates - 1) % agent.config.behaviour.target_every == 0:
             agent.target_critic.load_state_dict(agent.critic.state_dict())
-        return {name: value.detach() for name, value in (metrics | losses.metrics).items()}
+        return _detached(losses.metrics)
 
     def state_dict(self) -> dict[str, Tensor]:
         """Weights, optimisers and PyTorch's random state, flat, as `<owner>:<name>`."""
@@ -110,3 +117,7 @@ def owned_by(owner: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
     """One owner's part of `Learner.state_dict`."""
     prefix = f"{owner}:"
     return {k.removeprefix(prefix): v for k, v in tensors.items() if k.startswith(prefix)}
+
+
+def _detached(metrics: Metrics) -> Metrics:
+    return {name: value.detach() for name, value in metrics.items()}

@@ -27,9 +27,7 @@ _KEEP_FREE = 2**30
 
 
 class RecorderSettings(msgspec.Struct, frozen=True, kw_only=True):
-    folder: Annotated[str, Meta(description="For the bags; by default ~/.ros/mvmwm/recordings")] = (
-        ""
-    )
+    folder: Annotated[str, Meta(description="By default ~/.ros/mvmwm/recordings")] = ""
     max_gigabytes: Annotated[
         float, Meta(gt=0, description="Recording stops when the folder holds this much")
     ] = 10.0

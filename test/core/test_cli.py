@@ -57,3 +57,10 @@ def test_eval_prints_one_object_and_the_shipped_policy_picks_up_the_cup():
 def test_intervals_are_scipys(successes, episodes):
     expected = binomtest(successes, episodes).proportion_ci(method="wilson")
     assert wilson_interval(successes, episodes) == pytest.approx(tuple(expected), abs=1e-6)
+
+
+def test_bench_prints_one_object_of_the_parts_asked_for():
+    figures = json.loads(mvmwm("bench", "policy", "decoding", "--json").stdout)
+    assert {"policy_ms", "decode_jpeg_1920x1080_ms"} <= figures.keys()
+    assert all(value > 0 for value in figures.values())
+    assert "no benchmark 'polcy'" in mvmwm("bench", "polcy").stderr
