@@ -5,6 +5,7 @@ since `ros2 launch` may run under another Python than the nodes do.
 """
 
 import json
+import os
 import re
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
@@ -183,4 +184,10 @@ def _spec(name: str, parameters: dict[str, object], options: Options) -> NodeSpe
         arguments.append("--disable-rosout-logs")
     # NumPy's idle threads would spin beside the robot's control loop.
     environment = {"OPENBLAS_NUM_THREADS": "1"} | (SIM_ENVIRONMENT if options.simulated else {})
-    return NodeSpec(arguments, environment)
+    return NodeSpec(arguments, environment | (camera_environment() if name == "camera" else {}))
+
+
+def camera_environment() -> dict[str, str]:
+    """For a process that publishes frames: our Fast DDS profile, unless the user has their own."""
+    variable = "FASTRTPS_DEFAULT_PROFILES_FILE"
+    return {variable: os.environ.get(variable) or str(Path(__file__).with_name("fastdds.xml"))}

@@ -29,6 +29,14 @@ def test_a_simulated_run_is_kept_apart():
         assert spec.environment["ROS_AUTOMATIC_DISCOVERY_RANGE"] == "LOCALHOST"
 
 
+def test_the_camera_gets_room_for_whole_frames_unless_the_user_has_a_profile(monkeypatch):
+    variable = "FASTRTPS_DEFAULT_PROFILES_FILE"
+    monkeypatch.delenv(variable, raising=False)
+    assert "<type>SHM</type>" in Path(listed(**REAL)["camera"].environment[variable]).read_text()
+    monkeypatch.setenv(variable, "lab.xml")
+    assert listed(**REAL)["camera"].environment[variable] == "lab.xml"
+
+
 def test_a_real_run_has_moveit_a_realsense_and_nothing_that_starts_it():
     specs = listed(**REAL)
     assert list(specs) == ["arm", "policy", "camera", "recorder"]
