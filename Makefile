@@ -8,13 +8,20 @@ unexport LD_LIBRARY_PATH ROS_DISTRO RMW_IMPLEMENTATION
 endif
 export ROS_AUTOMATIC_DISCOVERY_RANGE := LOCALHOST
 
-.PHONY: demo test lint format
+.PHONY: demo test test-ros test-training lint format
 
 demo: .venv/.demo
 	$(BIN)/mvmwm demo
 
-test: lint
-	$(BIN)/pytest
+# Side by side: the ROS tests mostly wait.
+test: .venv/.dev
+	OMP_NUM_THREADS=1 $(MAKE) --jobs 2 --output-sync --keep-going test-ros lint test-training
+
+test-ros: .venv/.dev
+	$(BIN)/pytest test/ros
+
+test-training: .venv/.dev
+	$(BIN)/pytest test/core test/sim
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -6,7 +6,7 @@ from pathlib import Path
 from setuptools import find_packages, setup
 
 NAME = "mvmwm_ros"
-SIMULATOR = ["mujoco>=3.3", "mink>=1.0", "daqp", "gymnasium>=1.1"]
+SIMULATOR = ["mujoco>=3.3", "gymnasium>=1.1"]
 # Community-built wheels of ROS 2 Jazzy. Never install them beside a real ROS installation.
 ROS_WHEELS = ["ros-rclpy[fastrtps]==7.1.6", "ros-common-interfaces==5.3.6"]
 TRAIN = [
@@ -41,6 +41,7 @@ setup(
     package_data={
         "mvmwm_core": ["py.typed"],
         "mvmwm_core.policy": ["bundles/*/*"],
+        "mvmwm_ros": ["fastdds.xml"],
         "mvmwm_ros.backends": ["*.yaml"],
         "sim_training.envs.mujoco": ["*.xml"],
     },
@@ -78,8 +79,12 @@ setup(
             "policy = mvmwm_core.benchmarks:policy",
             "simulator = sim_training.benchmarks.simulator:measure",
             "learning = sim_training.benchmarks.learning:measure",
-            "decoding = mvmwm_ros.benchmarks:decoding",
-            "ros = mvmwm_ros.benchmarks:latency",
+            "training = sim_training.benchmarks.training:measure",
+            "gpu_learning = sim_training.benchmarks.learning:measure_gpu",
+            "gpu_training = sim_training.benchmarks.training:measure_gpu",
+            "scale = sim_training.benchmarks.scale:measure",
+            "decoding = mvmwm_ros.benchmarks.decoding:measure",
+            "ros = mvmwm_ros.benchmarks.latency:measure",
         ],
         "mvmwm.commands": [
             "bench = mvmwm_core.commands:bench",

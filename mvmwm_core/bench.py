@@ -15,13 +15,16 @@ from mvmwm_core.errors import ConfigError
 
 Figures = Iterator[tuple[str, float]]
 
+_ONLY_WHEN_NAMED = ("gpu", "scale")
+
 
 @dataclass(frozen=True)
 class Bench:
     """Time the learner, the simulator, the policy and the ROS graph. Run nothing else meanwhile."""
 
     parts: tyro.conf.Positional[tuple[str, ...]] = ()
-    """Of decoding, learning, policy, ros and simulator; by default all that are installed."""
+    """By default all that are installed, of decoding, learning, policy, ros, simulator and
+    training. Only when named: scale, which writes 28 GB, gpu_learning and gpu_training."""
     json: bool = False
     """Print one JSON object and nothing else."""
 
@@ -47,7 +50,7 @@ def main(arguments: Sequence[str]) -> int:
     if unknown := set(options.parts) - known.keys():
         raise ConfigError(f"there is no benchmark {min(unknown)!r}; choose from {', '.join(known)}")
     figures = {}
-    for part in options.parts or known:
+    for part in options.parts or [name for name in known if not name.startswith(_ONLY_WHEN_NAMED)]:
         try:
             for name, value in known[part].load()():
                 figures[name] = float(f"{value:.4g}")

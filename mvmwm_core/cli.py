@@ -13,7 +13,7 @@ Command = Callable[[Sequence[str]], int]
 
 _EXTRAS = {
     "train": ("torch", "safetensors", "tensorboard", "filelock", "onnx", "onnxscript"),
-    "sim": ("mujoco", "mink", "gymnasium"),
+    "sim": ("mujoco", "gymnasium"),
     "demo": ("rclpy", "sensor_msgs", "builtin_interfaces"),
 }
 

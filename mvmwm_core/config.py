@@ -12,6 +12,7 @@ Size = Annotated[int, Meta(ge=1, le=16384)]
 Weight = Annotated[float, Meta(ge=0, le=1e6)]
 Positive = Annotated[float, Meta(gt=0, le=1e6)]
 Fraction = Annotated[float, Meta(ge=0, le=1)]
+Part = Annotated[float, Meta(gt=0, le=1)]
 
 
 def _check_width(name: str, width: int, heads: int) -> None:
@@ -75,6 +76,8 @@ class AutoencoderConfig:
     """Clips in a batch."""
     mask_ratio: Annotated[float, Meta(ge=0, lt=1)] = 0.9
     """The masked part of the tokens that view masking leaves visible."""
+    decoded: Part = 1.0
+    """The random part of the masked tokens that is decoded, and stands for them all."""
     view_masking: bool = True
     """Hide one view of every frame."""
     shared_views: bool = True
@@ -115,6 +118,8 @@ class WorldModelConfig:
     kl_min: Weight = 0.1
     kl_max: Weight = 100.0
     feature_weight: Weight = 1.0
+    decoded: Part = 1.0
+    """The random part of each step's tokens that is decoded, and stands for them all."""
     reward_weight: Weight = 1.0
     bc_weight: Weight = 1.0
     """Of the cloning head that shapes the state; it never acts."""
@@ -138,7 +143,7 @@ class BehaviourConfig:
 
     mlp: MlpConfig = MlpConfig()
     horizon: Annotated[int, Meta(ge=2, le=1000)] = 15
-    starts: Annotated[float, Meta(gt=0, le=1)] = 1.0
+    starts: Part = 1.0
     """The part of a batch's states that imagination starts from."""
     return_lambda: Fraction = 0.95
     entropy_weight: Weight = 1e-4

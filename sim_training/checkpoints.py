@@ -21,8 +21,6 @@ class Progress(msgspec.Struct):
     seconds: float = 0.0
     evaluations: int = 0
     metrics_bytes: int = 0
-    random_state: str = ""
-    """NumPy's, as JSON."""
     exported: bool = False
 
 

@@ -19,7 +19,7 @@ class EnvConfig:
     """The simulators that the policy learns in."""
 
     count: Annotated[int, Meta(ge=1, le=256)] = 8
-    """Simulators, each in its own process."""
+    """Simulators, each in its own process. Ranks share them out, as they do each batch."""
     image_size: Annotated[int, Meta(ge=16, le=512)] = 96
     max_steps: Size = 150
     """Of a training episode. Evaluation always has the task's own limit."""
@@ -53,6 +53,12 @@ class BatchConfig:
     expert_sequences: Count = 12
     """From the demos alone."""
     length: Size = 50
+    reuse: Size = 1
+    """Encode a new batch's frozen features only every so many updates."""
+    cached: Size = 1
+    """Draw each sequence from any of this many newest encoded batches."""
+    any_camera: bool = False
+    """Learn control through any of the random cameras, not only the first."""
 
 
 @dataclass(frozen=True)
@@ -69,7 +75,7 @@ class ScheduleConfig:
     """Of the policy, summed over the simulators."""
     steps_per_update: Interval = 16
     freeze_autoencoder: bool = False
-    """Stop training the autoencoder after its first updates, and cache its features."""
+    """Stop training the autoencoder after its first updates."""
 
     @property
     def online_updates(self) -> int:

@@ -4,10 +4,9 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
-from gymnasium.vector import VectorEnv
 
 from mvmwm_core.policy.policy import Policy
 from mvmwm_core.video import VideoWriter, enlarge, tile
@@ -15,7 +14,7 @@ from sim_training.envs.registry import parallel_envs
 from sim_training.envs.seeds import Split
 from sim_training.envs.views import ViewLevel
 from sim_training.players import PolicyPlayer
-from sim_training.rollout import Array, Episode, Player, play
+from sim_training.rollout import Array, Episode, play
 
 NEAR = 0.05
 """Metres from the grip point within which the tool counts as at the object."""
@@ -23,33 +22,42 @@ _FILMED = 6
 _MAX_SIMULATORS = 16
 
 
+class Outcome(NamedTuple):
+    """Of one episode, under the names that their means go by."""
+
+    success_rate: float
+    mean_return: float
+    mean_steps: float
+    mean_final_distance: float
+    ends_near_rate: float
+
+
 @dataclass
 class Tally:
     """What finished episodes came to."""
 
-    outcomes: list[dict[str, float]] = field(default_factory=list)
+    outcomes: list[Outcome] = field(default_factory=list)
     films: dict[int, Array] = field(default_factory=dict)
     """What the policy's first camera saw in the first few episodes."""
 
-    def add(self, episode: Episode) -> None:
-        distance = float(episode["distance"][-1])
+    def add(self, number: int, episode: Episode) -> None:
+        distance, rewards = float(episode["distance"][-1]), episode["reward"][1:]
+        success = float(episode["success"][-1])
         self.outcomes.append(
-            {
-                "success_rate": float(episode["success"][-1]),
-                "mean_return": float(episode["reward"][1:].sum()),
-                "mean_steps": len(episode["reward"]) - 1,
-                "mean_final_distance": distance,
-                "ends_near_rate": distance < NEAR,
-            }
+            Outcome(success, float(rewards.sum()), len(rewards), distance, distance < NEAR)
         )
+        if number < _FILMED:
+            self.films[number] = episode["pictures"][:, 0]
 
     @property
     def successes(self) -> int:
-        return sum(int(outcome["success_rate"]) for outcome in self.outcomes)
+        return sum(int(outcome.success_rate) for outcome in self.outcomes)
 
-    def means(self) -> dict[str, float]:
-        rows = self.outcomes
-        return {key: float(np.mean([row[key] for row in rows])) for key in rows[0]}
+    def means(self, total: Callable[[list[float]], list[float]] = list) -> dict[str, float]:
+        """`total` adds up over ranks, if each has a part of the episodes."""
+        columns = np.reshape(self.outcomes, (-1, len(Outcome._fields)))
+        count, *sums = total([len(columns), *columns.sum(0).tolist()])
+        return {name: value / count for name, value in zip(Outcome._fields, sums, strict=True)}
 
     def write_video(self, path: Path) -> None:
         """The filmed episodes side by side; those that end early hold their last frame."""
@@ -61,25 +69,6 @@ class Tally:
         video.close()
 
 
-def evaluate(
-    envs: VectorEnv[Any, Any, Any],
-    player: Player,
-    split: Split,
-    seed: int,
-    episodes: int,
-    on_step: Callable[[int], object],
-) -> Tally:
-    """`on_step` is told after every step how many episodes it finished."""
-    tally = Tally()
-    for finished in play(envs, player, split, seed, range(episodes)):
-        for index, episode in finished.items():
-            tally.add(episode)
-            if index < _FILMED:
-                tally.films[index] = episode["pictures"][:, 0]
-        on_step(len(finished))
-    return tally
-
-
 def evaluate_policy(
     policy: Policy,
     views: ViewLevel,
@@ -88,8 +77,11 @@ def evaluate_policy(
     episodes: int,
     on_step: Callable[[int], object],
 ) -> Tally:
-    """Each episode runs until it succeeds, is lost, or reaches the task's limit."""
-    manifest = policy.manifest
+    """Each episode runs until it succeeds, is lost, or reaches the task's limit.
+
+    `on_step` is told after every step how many episodes it finished.
+    """
+    manifest, tally = policy.manifest, Tally()
     with parallel_envs(
         min(episodes, 2 * (os.cpu_count() or 1), _MAX_SIMULATORS),
         manifest.task,
@@ -98,4 +90,8 @@ def evaluate_policy(
         image_size=manifest.image_size,
         steps_after_success=0,
     ) as envs:
-        return evaluate(envs, PolicyPlayer(policy), split, seed, episodes, on_step)
+        for finished in play(envs, PolicyPlayer(policy), split, seed, range(episodes)):
+            for number, episode in finished:
+                tally.add(number, episode)
+            on_step(len(finished))
+    return tally

@@ -1,15 +1,17 @@
 """From a run's last checkpoint to a policy bundle that has been checked and measured."""
 
+import logging
 from collections.abc import Callable
 from pathlib import Path
 
-import msgspec
+from msgspec.structs import replace
 
-from mvmwm_core.errors import RunError
+from mvmwm_core.errors import BundleError, RunError
 from mvmwm_core.learning.export import check_parity, export_networks
 from mvmwm_core.learning.learner import owned_by
+from mvmwm_core.learning.quantise import quantise
 from mvmwm_core.models.agent import Agent
-from mvmwm_core.policy.bundle import Bundle, Manifest, Success, check_replaceable
+from mvmwm_core.policy.bundle import Bundle, Manifest, Success, Weights, check_replaceable
 from mvmwm_core.policy.policy import Policy
 from mvmwm_core.video import encode_png
 from sim_training.checkpoints import Checkpoints
@@ -20,20 +22,56 @@ from sim_training.evaluation import Tally, evaluate_policy
 from sim_training.run import Run
 
 _REFERENCE_FRAMES = 4
+_LARGE_BYTES = 8_000_000
+_INT8_LOSS = 0.02
+"""The part of the episodes that int8 may lose, net, against float32."""
+_log = logging.getLogger(__name__)
 
 
-def export_run(run: Run, folder: Path, on_step: Callable[[int], object]) -> Tally:
-    """The policy plays its evaluation episodes; PyTorch must agree with it over the first few."""
+def export_run(
+    run: Run, folder: Path, on_step: Callable[[int], object], weights: Weights | None = None
+) -> Tally:
+    """The policy plays its evaluation episodes; PyTorch must agree with it over the first few.
+
+    Unless `weights` says which, large networks become int8 if they play those episodes as well.
+    """
     check_replaceable(folder)
     checkpoint = Checkpoints(run.folder / "checkpoints").load()
     if checkpoint is None:
         raise RunError(f"{run.folder} has no checkpoint yet")
-    record, config = run.record, run.record.config
-    agent = Agent(config, record.spaces)
+    config, episodes = run.record.config, run.record.config.evaluation.final_episodes
+    agent = Agent(config, run.record.spaces)
     agent.load_state_dict(owned_by("agent", checkpoint[0]))
 
+    def measure(policy: Policy, count: Callable[[int], object]) -> Tally:
+        return evaluate_policy(policy, config.views, Split.VALIDATION, config.seed, episodes, count)
+
+    manifest, files = _manifest(run), export_networks(agent)
+    policy = Policy(Bundle(manifest, files), provider="cpu")
+    tally = measure(policy, on_step)
+    check_parity(agent, policy, (film[:, None] for film in tally.films.values()))
+
+    if weights == "int8" or (weights is None and sum(map(len, files.values())) > _LARGE_BYTES):
+        small = {name: quantise(network) for name, network in files.items()}
+        rough = measure(Policy(Bundle(manifest, small), provider="cpu"), lambda _: on_step(0))
+        result = f"int8 succeeded {rough.successes} times, and float32 {tally.successes}"
+        if rough.successes >= tally.successes - _INT8_LOSS * episodes:
+            manifest, files, tally = replace(manifest, weights="int8"), small, rough
+        elif weights:
+            raise BundleError(f"of {episodes} episodes, {result}; nothing was written")
+        _log.info("%s; the bundle is %s", result, manifest.weights)
+
+    for index in sorted(tally.films)[:_REFERENCE_FRAMES]:
+        files[f"reference_{index}.png"] = encode_png(tally.films[index][0])
+    success = Success(tally.successes / episodes, episodes, config.views)
+    Bundle(replace(manifest, success=success), files).save(folder)
+    return tally
+
+
+def _manifest(run: Run) -> Manifest:
+    record, config = run.record, run.record.config
     task = task_type(config.task)
-    manifest = Manifest(
+    return Manifest(
         task=config.task,
         simulator=config.sim,
         cameras=("camera",),
@@ -47,16 +85,3 @@ def export_run(run: Run, folder: Path, on_step: Callable[[int], object]) -> Tall
         command=record.command,
         commit=record.commit,
     )
-    files = export_networks(agent)
-    policy, episodes = (
-        Policy(Bundle(manifest, files), provider="cpu"),
-        config.evaluation.final_episodes,
-    )
-    tally = evaluate_policy(policy, config.views, Split.VALIDATION, config.seed, episodes, on_step)
-    check_parity(agent, policy, (film[:, None] for film in tally.films.values()))
-
-    for index in sorted(tally.films)[:_REFERENCE_FRAMES]:
-        files[f"reference_{index}.png"] = encode_png(tally.films[index][0])
-    success = Success(tally.successes / episodes, episodes, config.views)
-    Bundle(msgspec.structs.replace(manifest, success=success), files).save(folder)
-    return tally

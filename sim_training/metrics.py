@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +18,16 @@ from sim_training.run import Run
 class MetricsLog:
     """Writes at once and in this thread, so that a full disk is an error where it happens."""
 
-    def __init__(self, run: Run, keep_bytes: int) -> None:
-        """Rows past `keep_bytes` came after the checkpoint, and are about to be made again."""
-        self._run = run
+    def __init__(
+        self, run: Run, keep_bytes: int, seconds: Callable[[], float], writes: bool = True
+    ) -> None:
+        """Rows past `keep_bytes` came after the checkpoint, and are about to be made again.
+
+        Of several ranks, only one `writes`.
+        """
+        self._run, self._seconds, self._writes = run, seconds, writes
+        if not writes:
+            return
         path = run.folder / "metrics.jsonl"
         kept = path.read_bytes()[:keep_bytes] if path.exists() else b""
         self._rows = path.open("ab")
@@ -31,16 +39,18 @@ class MetricsLog:
         for line in kept.splitlines():
             self._mirror(json.loads(line))
 
-    def write(self, group: str, step: int, seconds: float, values: dict[str, Any]) -> None:
-        row = {"group": group, "step": step, "seconds": round(seconds, 1), **values}
-        self._rows.write(json.dumps(row).encode() + b"\n")
-        self._rows.flush()
-        self._mirror(row)
+    def write(self, group: str, step: int, values: dict[str, Any]) -> None:
+        if self._writes:
+            row = {"group": group, "step": step, "seconds": round(self._seconds(), 1), **values}
+            self._rows.write(json.dumps(row).encode() + b"\n")
+            self._rows.flush()
+            self._mirror(row)
 
-    def write_picture(self, group: str, step: int, seconds: float, picture: Picture) -> None:
-        path = self._run.subfolder("pictures") / f"{group}-{step:07d}.png"
-        write_whole(path, encode_png(picture))
-        self.write(group, step, seconds, {"picture": str(path.relative_to(self._run.folder))})
+    def write_picture(self, group: str, step: int, picture: Picture) -> None:
+        if self._writes:
+            path = self._run.subfolder("pictures") / f"{group}-{step:07d}.png"
+            write_whole(path, encode_png(picture))
+            self.write(group, step, {"picture": str(path.relative_to(self._run.folder))})
 
     def sync(self) -> int:
         """Make the rows so far durable, and return their size in bytes."""
@@ -48,8 +58,9 @@ class MetricsLog:
         return os.fstat(self._rows.fileno()).st_size
 
     def close(self) -> None:
-        with self._rows:
-            self._events.close()
+        if self._writes:
+            with self._rows:
+                self._events.close()
 
     def _mirror(self, row: dict[str, Any]) -> None:
         group, summary = row["group"], Summary()

@@ -6,6 +6,14 @@ from sim_training.config import Preset, TrainConfig
 _SMALL_MLP = {"width": 256, "depth": 2}
 _TINY_MLP = {"width": 32, "depth": 1}
 
+SAVINGS: Tree = {
+    "autoencoder": {"decoded": 0.25},
+    "world_model": {"decoded": 0.25},
+    "behaviour": {"starts": 0.25},
+    "batch": {"reuse": 4, "cached": 32},
+}
+"""What makes an update cheaper, and changes only its variance or how fresh its features are."""
+
 _CPU: Tree = {
     "env": {"max_steps": 40, "steps_after_success": 1},
     "demos": {
@@ -16,14 +24,21 @@ _CPU: Tree = {
         "gripper_noise": 0.02,
         "relabel": True,
     },
-    "batch": {"sequences": 24, "expert_sequences": 0, "length": 16},
+    "batch": {
+        "sequences": 24,
+        "expert_sequences": 0,
+        "length": 16,
+        "reuse": 4,
+        "cached": 32,
+        "any_camera": True,
+    },
     "schedule": {
         "autoencoder_updates": 2500,
         "control_updates": 800,
-        "steps": 20_000,
+        "steps": 8000,
         "freeze_autoencoder": True,
     },
-    "evaluation": {"every": 5000, "episodes": 48},
+    "evaluation": {"every": 4000, "episodes": 48},
     "autoencoder": {
         "stem": (16, 32, 48, 96),
         "width": 96,
@@ -34,6 +49,7 @@ _CPU: Tree = {
         "clip_length": 2,
         "batch": 32,
         "mask_ratio": 0.75,
+        "decoded": 0.25,
         "state_weight": 4.0,
         "keypoint_weight": 0.5,
         "optimiser": {
@@ -57,6 +73,7 @@ _CPU: Tree = {
         "mlp": _SMALL_MLP,
         "kl_weight": 0.1,
         "feature_weight": 0.1,
+        "decoded": 0.25,
         "reward_weight": 10.0,
         "state_weight": 50.0,
         "optimiser": {"lr": 2e-3, "warmup": 30, "anneal": 0.7, "clip": 20.0, "muon": True},
@@ -99,12 +116,12 @@ _DEBUG: Tree = {
 }
 
 # The paper's networks and batches, with the help that makes the `cpu` preset learn quickly.
-_GPU: Tree = {
+_GPU: Tree = SAVINGS | {
     "env": _CPU["env"] | {"count": 16},
     "demos": _CPU["demos"],
     "schedule": {"steps": 100_000},
-    "autoencoder": {"state_weight": 2.0, "keypoint_weight": 0.5},
-    "world_model": {"state_weight": 30.0},
+    "autoencoder": SAVINGS["autoencoder"] | {"state_weight": 2.0, "keypoint_weight": 0.5},
+    "world_model": SAVINGS["world_model"] | {"state_weight": 30.0},
 }
 
 _PRESETS: dict[Preset, Tree] = {"debug": _DEBUG, "cpu": _CPU, "gpu": _GPU, "paper": {}}

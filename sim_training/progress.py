@@ -6,7 +6,9 @@ from typing import NoReturn
 from tqdm import tqdm
 
 
-def progress_bar(label: str, total: int, unit: str, done: int = 0) -> "tqdm[NoReturn]":
+def progress_bar(
+    label: str, total: int, unit: str, done: int = 0, shown: bool = True
+) -> "tqdm[NoReturn]":
     """Shows the time left. In a log file it writes a line every half minute."""
     interval = 0.2 if sys.stderr.isatty() else 30
     return tqdm(
@@ -18,5 +20,5 @@ def progress_bar(label: str, total: int, unit: str, done: int = 0) -> "tqdm[NoRe
         mininterval=interval,
         maxinterval=2 * interval,
         dynamic_ncols=True,
-        disable=done >= total,
+        disable=done >= total or not shown,
     )

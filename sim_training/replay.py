@@ -1,5 +1,6 @@
 """Finished episodes on disk, one file each, and the sequences and clips drawn from them."""
 
+import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,13 +12,14 @@ from safetensors.numpy import save
 
 from mvmwm_core.errors import RunError
 from mvmwm_core.files import write_whole
-from sim_training.rollout import Array, Episode
+from sim_training.rollout import Episode
+from sim_training.team import Team
 
 Source = Literal["demo", "random", "policy"]
 """Who played an episode."""
 
 _NAME = re.compile(rf"({'|'.join(get_args(Source))})-(\d+)-(\d+)\.safetensors")
-_SMALL = ("action", "reward", "terminal", "expert", "state", "keypoints")
+_COLUMNS = ("action", "reward", "terminal", "expert", "state", "keypoints")
 
 
 class Stored(NamedTuple):
@@ -39,18 +41,17 @@ class Segment(NamedTuple):
 
 
 class Replay:
-    """Nothing is evicted. Pictures stay on disk as uint8; the page cache holds what fits."""
+    """Nothing is evicted, and nothing is kept in memory: the page cache holds what fits."""
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-        names = (_NAME.fullmatch(path.name) for path in sorted(folder.iterdir()))
-        self.episodes = [Stored(m[1], int(m[2]), int(m[3])) for m in names if m]
-        self.demos = self.of("demo")
+    def __init__(self, folder: Path, team: Team) -> None:
+        self._folder, self.team = folder, team
+        names = map(_NAME.fullmatch, sorted(os.listdir(folder)))
+        self.found = [Stored(m[1], int(m[2]), int(m[3])) for m in names if m]
+        """All ranks' episodes, as they were on opening."""
+        self.episodes = [episode for episode in self.found if team.owns(episode.number)]
+        """This rank's shard."""
+        self.demos = [episode for episode in self.episodes if episode.source == "demo"]
         """The expert buffer; its episodes are in the main one too."""
-        self._small: dict[Stored, Episode] = {}
-
-    def of(self, source: Source) -> list[Stored]:
-        return [episode for episode in self.episodes if episode.source == source]
 
     def add(self, source: Source, number: int, episode: Episode) -> None:
         stored = Stored(source, number, len(episode["reward"]))
@@ -59,28 +60,22 @@ class Replay:
         if source == "demo":
             self.demos.append(stored)
 
-    def pictures(self, segment: Segment) -> Array:
-        return self._read(segment, ["pictures"])["pictures"]
+    def rows(self, segments: Sequence[Segment], views: Sequence[slice]) -> Episode:
+        """The segments end to end, each seen through its `views` and starting with `is_first`."""
+        parts = list(map(self._read, segments, views))
+        return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
 
-    def rows(self, segments: Sequence[Segment]) -> Episode:
-        """The segments end to end, without their pictures. Each starts with `is_first`."""
-        for episode in {segment.episode for segment in segments} - self._small.keys():
-            self._small[episode] = self._read(Segment(episode, 0, episode.rows), _SMALL)
-        rows = {
-            key: np.concatenate([self._small[episode][key][a:b] for episode, a, b in segments])
-            for key in _SMALL
-        }
-        return rows | {"is_first": np.concatenate([np.arange(b - a) == 0 for _, a, b in segments])}
-
-    def _read(self, segment: Segment, keys: Sequence[str]) -> Episode:
-        path = self._folder / segment.episode.name
+    def _read(self, segment: Segment, views: slice) -> Episode:
+        path, rows = self._folder / segment.episode.name, slice(segment.start, segment.stop)
         try:
             with safe_open(path, "numpy") as file:
-                return {key: file.get_slice(key)[segment.start : segment.stop] for key in keys}
+                part = {key: file.get_slice(key)[rows] for key in _COLUMNS}
+                part["pictures"] = file.get_slice("pictures")[rows, views]
         except SafetensorError as error:
             raise RunError(
                 f"the episode {path} is damaged ({error}); delete it to go on"
             ) from error
+        return part | {"is_first": np.arange(len(part["reward"])) == 0}
 
 
 def sample_sequences(

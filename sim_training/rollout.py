@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
-from gymnasium.vector import VectorEnv
+from gymnasium.vector import AsyncVectorEnv
 from numpy.typing import NDArray
 
 from sim_training.envs.seeds import Split, episode_seed
@@ -19,9 +19,17 @@ _FROM_INFO = ("expert", "state", "keypoints", "success", "distance")
 
 
 def play(
-    envs: VectorEnv[Any, Any, Any], player: Player, split: Split, seed: int, indices: Iterable[int]
-) -> Iterator[dict[int, Episode]]:
-    """Play the numbered episodes. Yields after every step, with those that it finished."""
+    envs: AsyncVectorEnv,
+    player: Player,
+    split: Split,
+    seed: int,
+    indices: Iterable[int],
+    meanwhile: Callable[[], None] | None = None,
+) -> Iterator[list[tuple[int, Episode]]]:
+    """Play the numbered episodes. Yields after every step, with those that it finished.
+
+    `meanwhile` is called during each step, while the simulators work.
+    """
     waiting, count = iter(indices), envs.num_envs
     playing: list[int | None] = [None] * count
     rows: list[list[Episode]] = [[] for _ in range(count)]
@@ -48,7 +56,10 @@ def play(
                 first, info, pictures=pictures, action=rest, reward=info["reward"], terminal=none
             )
         action = player(pictures, first, demo).astype(np.float32)
-        pictures, reward, terminal, truncated, info = envs.step(action)
+        envs.step_async(action)
+        if meanwhile:
+            meanwhile()
+        pictures, reward, terminal, truncated, info = envs.step_wait()
         record(
             np.ones(count, bool),
             info,
@@ -58,11 +69,11 @@ def play(
             terminal=terminal,
         )
         first = terminal | truncated
-        yield {
-            index: _stack(rows[env])
+        yield [
+            (index, _stack(rows[env]))
             for env, index in enumerate(playing)
             if first[env] and index is not None
-        }
+        ]
 
 
 def _stack(rows: list[Episode]) -> Episode:

@@ -15,7 +15,7 @@ from mvmwm_core.files import PARTIAL, write_whole
 from mvmwm_core.policy.action import ActionSpec
 from mvmwm_core.settings import as_tree, flatten
 from sim_training.config import TrainConfig
-from sim_training.envs.registry import make_env
+from sim_training.envs.registry import task_type
 
 FORMAT_VERSION = 1
 _RECORD, _LOCK = "run.json", "lock"
@@ -84,9 +84,9 @@ def claim(folder: Path, config: TrainConfig, command: str) -> Iterator[Run]:
         lock.release()
 
 
-def _new_record(config: TrainConfig, command: str) -> Record:
-    task = make_env(config.task).task
-    spaces = Spaces(
+def spaces_of(config: TrainConfig) -> Spaces:
+    task = task_type(config.task)()
+    return Spaces(
         image_size=config.env.image_size,
         views=_CAMERAS,
         control_views=_CONTROL_CAMERAS,
@@ -94,7 +94,11 @@ def _new_record(config: TrainConfig, command: str) -> Record:
         state_size=len(task.state()),
         keypoints=len(task.keypoints()),
     )
-    return Record(FORMAT_VERSION, config, spaces, task.action_spec, command, _commit())
+
+
+def _new_record(config: TrainConfig, command: str) -> Record:
+    action = task_type(config.task).action_spec
+    return Record(FORMAT_VERSION, config, spaces_of(config), action, command, _commit())
 
 
 def _require_same(run: Run, config: TrainConfig) -> None:

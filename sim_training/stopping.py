@@ -3,6 +3,7 @@
 import logging
 import signal
 from types import FrameType
+from typing import NoReturn
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _log = logging.getLogger(__name__)
@@ -23,10 +24,10 @@ class StopRequest:
         for number, handler in self._previous.items():
             signal.signal(number, handler)
 
-    def raise_if_requested(self) -> None:
-        if self.requested:
-            _log.info("stopped and saved; the same command resumes")
-            raise SystemExit(128 + self.requested)
+    def leave(self) -> NoReturn:
+        """After saving. The signal may have gone to another rank only."""
+        _log.info("stopped and saved; the same command resumes")
+        raise SystemExit(128 + (self.requested or signal.SIGTERM))
 
     def _note(self, number: int, frame: FrameType | None) -> None:
         if self.requested:

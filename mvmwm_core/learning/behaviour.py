@@ -8,6 +8,7 @@ from torch import Tensor
 from mvmwm_core.learning.batch import Batch, Metrics, masked_mean
 from mvmwm_core.models.agent import Agent
 from mvmwm_core.models.distributions import TruncatedNormal, symexp
+from mvmwm_core.models.masking import random_part
 from mvmwm_core.models.rssm import State
 
 
@@ -46,8 +47,7 @@ def imagine(agent: Agent, state: State, horizon: int) -> tuple[Tensor, Truncated
 def behaviour_losses(agent: Agent, posterior: State, batch: Batch) -> BehaviourLosses:
     config, model = agent.config.behaviour, agent.world_model
     terminal = batch["terminal"].flatten()
-    rows = torch.randperm(len(terminal), device=terminal.device)
-    rows = rows[: max(1, round(config.starts * len(rows)))]
+    rows = random_part(config.starts, terminal.shape, terminal.device)
     start = State(*(part.flatten(0, 1)[rows] for part in posterior))
     features, policy = imagine(agent, start, config.horizon)
 

@@ -6,6 +6,7 @@ from torch.nn import functional as F
 from mvmwm_core.config import WorldModelConfig
 from mvmwm_core.learning.batch import Batch, Metrics, masked_mean
 from mvmwm_core.models.distributions import balanced_kl, symlog
+from mvmwm_core.models.masking import random_part, take
 from mvmwm_core.models.rssm import State
 from mvmwm_core.models.world_model import WorldModel
 
@@ -20,11 +21,12 @@ def dynamics_loss(
     features = states.features
 
     kl = balanced_kl(posterior, model.rssm.prior(states.deter), config.kl_balance)
-    decoded = model.decoder(features.flatten(0, 1)).float()
+    numbers = random_part(config.decoded, tokens.shape[:2], tokens.device)
+    decoded = model.decoder(features.flatten(0, 1), numbers).float()
     discount = config.discount * ~batch["terminal"]
     metrics = {
         "kl": kl.mean(),
-        "feature": F.mse_loss(decoded, tokens) * tokens.shape[-1],
+        "feature": F.mse_loss(decoded, take(tokens, numbers)) * tokens.shape[-1],
         "reward": F.mse_loss(model.reward_head(features), symlog(batch["reward"])),
         "discount": F.binary_cross_entropy_with_logits(model.discount_head(features), discount),
     }

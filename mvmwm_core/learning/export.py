@@ -17,7 +17,7 @@ from mvmwm_core.policy.frames import Frame
 from mvmwm_core.policy.policy import Policy
 
 TOLERANCE = 1e-3
-_OPSET = 18
+_OPSET = 20
 
 
 class _Graph(nn.Module):

@@ -1,5 +1,6 @@
 """An agent with its four optimisers: the updates as a training loop calls them."""
 
+from collections.abc import Callable
 from typing import Literal
 
 import torch
@@ -9,9 +10,11 @@ from mvmwm_core.errors import MvmwmError
 from mvmwm_core.learning.augment import augment
 from mvmwm_core.learning.batch import Batch, Metrics
 from mvmwm_core.learning.behaviour import behaviour_losses
+from mvmwm_core.learning.compiled import Graphed, compile_parts
 from mvmwm_core.learning.dynamics import dynamics_loss
+from mvmwm_core.learning.hardware import has_bfloat16
 from mvmwm_core.learning.optimiser import Optimiser
-from mvmwm_core.learning.precision import has_bfloat16
+from mvmwm_core.learning.ranks import average, follow_first
 from mvmwm_core.learning.representation import representation_loss
 from mvmwm_core.models.agent import Agent
 from mvmwm_core.models.rssm import State
@@ -30,6 +33,7 @@ class Learner:
         representation_updates: int,
         control_updates: int,
         precision: Precision = "auto",
+        compiled: bool = False,
     ) -> None:
         """The two numbers are of all updates to come, which annealed learning rates need."""
         self.agent, config = agent, agent.config
@@ -37,6 +41,7 @@ class Learner:
         self.bfloat16 = (
             has_bfloat16(self.device) if precision == "auto" else precision == "bfloat16"
         )
+        follow_first(agent)
         self.optimisers = {
             "autoencoder": Optimiser(
                 agent.autoencoder,
@@ -50,21 +55,24 @@ class Learner:
             "actor": Optimiser(agent.actor, config.behaviour.actor_optimiser, control_updates),
             "critic": Optimiser(agent.critic, config.behaviour.critic_optimiser, control_updates),
         }
+        self._compiled = compiled
+        self._work: dict[str, Callable[[Batch], Metrics]] = {
+            "autoencoder": self._representation,
+            "features": self._features,
+            "world model": self._dynamics,
+            "actor or critic": self._behaviour,
+        }
+        if compiled:
+            compile_parts(agent)
+        if compiled and self.device.type == "cuda":
+            self._work = {name: Graphed(work) for name, work in self._work.items()}
 
     def update_representation(self, clips: Batch) -> Metrics:
-        agent = self.agent
-        clips = {**clips, "pictures": augment(clips["pictures"], agent.config.augment)}
-        with self._autocast():
-            loss, metrics = representation_loss(agent.autoencoder, agent.config.autoencoder, clips)
-        self._step("autoencoder", loss)
-        return _detached(metrics)
+        return self._update("autoencoder", clips)
 
-    @torch.no_grad()
     def encode(self, pictures: Tensor) -> Tensor:
         """Frozen features (B, T, N, D) of augmented control views (B, T, V, S, S, 3)."""
-        flat = augment(pictures, self.agent.config.augment).flatten(0, 1)
-        with self._autocast():
-            return self.agent.autoencoder.encoder(flat).unflatten(0, pictures.shape[:2])
+        return self._work["features"]({"pictures": pictures})["tokens"]
 
     def update_control(self, batch: Batch) -> Metrics:
         """The world model, then the actor and the critic, on a batch that has `tokens`."""
@@ -72,29 +80,17 @@ class Learner:
         return metrics | self.update_behaviour(states, batch)
 
     def update_dynamics(self, batch: Batch) -> tuple[Metrics, State]:
-        model, config = self.agent.world_model, self.agent.config.world_model
-        with self._autocast():
-            loss, metrics, states = dynamics_loss(model, config, batch)
-        self._step("world_model", loss)
-        return _detached(metrics), states
+        metrics = self._update("world model", batch)
+        return metrics, State(*map(metrics.pop, State._fields))
 
     def update_behaviour(self, states: State, batch: Batch) -> Metrics:
-        agent = self.agent
-        with self._autocast():
-            losses = behaviour_losses(agent, states, batch)
-        self._step("actor", losses.actor)
-        self._step("critic", losses.critic)
-        agent.reward_scale.copy_(losses.reward_scale)
-        if (self.optimisers["critic"].updates - 1) % agent.config.behaviour.target_every == 0:
-            agent.target_critic.load_state_dict(agent.critic.state_dict())
-        return _detached(losses.metrics)
+        used = {key: batch[key] for key in ("terminal", "expert", "clone")}
+        return self._update("actor or critic", used | states._asdict())
 
     def state_dict(self) -> dict[str, Tensor]:
         """Weights, optimisers and PyTorch's random state, flat, as `<owner>:<name>`."""
         parts = {name: optimiser.state_dict() for name, optimiser in self.optimisers.items()}
         parts |= {"agent": self.agent.state_dict(), "random": {"cpu": torch.get_rng_state()}}
-        if self.device.type == "cuda":
-            parts["random"]["cuda"] = torch.cuda.get_rng_state(self.device)
         return {f"{owner}:{k}": v for owner, part in parts.items() for k, v in part.items()}
 
     def load_state_dict(self, tensors: dict[str, Tensor]) -> None:
@@ -102,15 +98,55 @@ class Learner:
         for name, optimiser in self.optimisers.items():
             optimiser.load_state_dict(owned_by(name, tensors))
         torch.set_rng_state(tensors["random:cpu"])
-        if self.device.type == "cuda" and "random:cuda" in tensors:
-            torch.cuda.set_rng_state(tensors["random:cuda"], self.device)
+
+    def _update(self, name: str, batch: Batch) -> Metrics:
+        metrics = self._work[name](batch)
+        # The only wait for the device, and after the update's last step.
+        if not metrics.pop("applied"):
+            raise NonFiniteError(f"the {name} loss or its gradient is not finite")
+        return metrics
+
+    def _representation(self, clips: Batch) -> Metrics:
+        agent = self.agent
+        clips = {**clips, "pictures": augment(clips["pictures"], agent.config.augment)}
+        with self._autocast():
+            loss, metrics = representation_loss(agent.autoencoder, agent.config.autoencoder, clips)
+        return _detached(metrics) | {"applied": self.optimisers["autoencoder"].step(loss)}
+
+    @torch.no_grad()
+    def _features(self, batch: Batch) -> Batch:
+        flat = augment(batch["pictures"], self.agent.config.augment).flatten(0, 1)
+        with self._autocast():
+            tokens = self.agent.autoencoder.encoder(flat)
+        return {"tokens": tokens.unflatten(0, batch["pictures"].shape[:2])}
+
+    def _dynamics(self, batch: Batch) -> Metrics:
+        model, config = self.agent.world_model, self.agent.config.world_model
+        with self._autocast():
+            loss, metrics, states = dynamics_loss(model, config, batch)
+        applied = self.optimisers["world_model"].step(loss)
+        return _detached(metrics) | states._asdict() | {"applied": applied}
+
+    def _behaviour(self, batch: Batch) -> Metrics:
+        agent, critic = self.agent, self.optimisers["critic"]
+        # A compiled step makes the gradient of every weight that has one, asked for or not.
+        agent.world_model.requires_grad_(not self._compiled)
+        with self._autocast():
+            losses = behaviour_losses(agent, State(batch["stoch"], batch["deter"]), batch)
+        applied = critic.step(losses.critic, self.optimisers["actor"].step(losses.actor))
+        agent.world_model.requires_grad_(True)
+
+        average([losses.reward_scale])
+        agent.reward_scale.copy_(losses.reward_scale.where(applied, agent.reward_scale))
+        due = applied & ((critic.updates - 1) % agent.config.behaviour.target_every == 0)
+        for target, new in zip(
+            agent.target_critic.parameters(), agent.critic.parameters(), strict=True
+        ):
+            target.copy_(new.detach().where(due, target))
+        return _detached(losses.metrics) | {"applied": applied}
 
     def _autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16)
-
-    def _step(self, name: str, loss: Tensor) -> None:
-        if not self.optimisers[name].step(loss):
-            raise NonFiniteError(f"the {name} loss or its gradient is not finite")
 
 
 def owned_by(owner: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:

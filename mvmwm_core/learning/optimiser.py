@@ -1,10 +1,16 @@
-"""Adam as the paper runs it, refusing any update that is not finite."""
+"""Adam as the paper runs it, refusing any update that is not finite.
+
+The counter, the learning rate and that refusal are tensors: a step never waits for the device, and
+a CUDA graph can replay it.
+"""
 
 import torch
 from torch import Tensor, nn
+from torch.optim.adam import adam
 
 from mvmwm_core.config import OptimiserConfig
-from mvmwm_core.learning.precision import has_bfloat16
+from mvmwm_core.learning.hardware import has_bfloat16
+from mvmwm_core.learning.ranks import average
 
 _MUON_MOMENTUM = 0.95
 _MUON_MIN_SIDE = 16
@@ -29,75 +35,98 @@ class Optimiser:
     ) -> None:
         """`total` is the number of updates to come. Only weight matrices decay, or all if told."""
         self._config, self._total = config, total
-        self._named = dict(module.named_parameters())
-        self._parameters = list(self._named.values())
-        matrices = {n: p for n, p in self._named.items() if n.endswith("weight") and p.ndim > 1}
+        named = dict(module.named_parameters())
+        self._parameters: list[Tensor] = list(named.values())
+        matrices = {n: p for n, p in named.items() if n.endswith("weight") and p.ndim > 1}
         self._decayed = self._parameters if decay_all else list(matrices.values())
-        self._momenta = {
-            name: torch.zeros_like(matrix)
-            for name, matrix in matrices.items()
-            if config.muon and len(matrix) >= _MUON_MIN_SIDE
+        self._by_muon = {
+            n: p for n, p in matrices.items() if config.muon and len(p) >= _MUON_MIN_SIDE
         }
-        rest = [parameter for name, parameter in self._named.items() if name not in self._momenta]
-        self._adam = torch.optim.Adam(rest, eps=config.eps, fused=True)
-        self.updates = 0
+        self._by_adam = {n: p for n, p in named.items() if n not in self._by_muon}
+        device = self._parameters[0].device
+        self._muon_dtype = torch.bfloat16 if has_bfloat16(device) else torch.float32
+        self.updates = torch.zeros((), dtype=torch.int64, device=device)
         """Updates applied; skipped ones don't count."""
+        self._state = {"updates": self.updates}
+        for name, parameter in named.items():
+            for key in ["momentum"] if name in self._by_muon else ["exp_avg", "exp_avg_sq"]:
+                self._state[f"{name}/{key}"] = torch.zeros_like(parameter)
+        self._state |= {f"{name}/step": torch.zeros((), device=device) for name in self._by_adam}
 
     @property
-    def lr(self) -> float:
+    def lr(self) -> Tensor:
         """Of the next update."""
         config = self._config
-        rising = (self.updates + 1) / max(config.warmup, 1)
-        left = max(self._total - self.updates, 1)
-        falling = left / (config.anneal * self._total) if config.anneal * self._total else 1.0
-        return config.lr * min(rising, falling, 1.0)
+        share = (self.updates + 1) / max(config.warmup, 1)
+        if annealed := config.anneal * self._total:
+            share = share.minimum((self._total - self.updates).clamp(min=1) / annealed)
+        return config.lr * share.clamp(max=1)
 
-    def step(self, loss: Tensor) -> bool:
-        """Descend `loss` in this module's parameters only. False, with nothing changed, if the
-        loss or its gradient is not finite."""
+    def step(self, loss: Tensor, allowed: Tensor | bool = True) -> Tensor:
+        """Descend `loss` in this module's parameters only, by the mean gradient of all ranks.
+
+        False, with nothing changed, if not `allowed`, or if a loss or gradient is not finite.
+        """
         for parameter in self._parameters:
             parameter.grad = None
         torch.autograd.backward(loss, inputs=self._parameters)
-        norm = nn.utils.clip_grad_norm_(self._parameters, self._config.clip, foreach=True)
-        if not torch.isfinite(norm + loss):
-            return False
+        loss = loss.detach().clone()
         with torch.no_grad():
-            torch._foreach_mul_(list(self._decayed), 1 - self._config.decay)
-            self._adam.param_groups[0]["lr"] = self.lr
-            self._adam.step()
-            self._muon_step(torch.bfloat16 if has_bfloat16(loss.device) else torch.float32)
-        self.updates += 1
-        return True
+            average([loss, *map(_gradient, self._parameters)])
+            norm = nn.utils.clip_grad_norm_(self._parameters, self._config.clip, foreach=True)
+            applied, lr = torch.isfinite(norm + loss) & allowed, self.lr
+            torch._foreach_mul_(list(self._decayed), 1 - self._config.decay * applied)
+            self._adam_step(lr, applied)
+            self._muon_step(lr, applied)
+            self.updates += applied
+        return applied
 
     def state_dict(self) -> dict[str, Tensor]:
-        moments = {
-            f"{name}/{key}": value
-            for name, parameter in self._named.items()
-            for key, value in self._adam.state.get(parameter, {}).items()
-        }
-        momenta = {f"{name}/momentum": value for name, value in self._momenta.items()}
-        return {"updates": torch.tensor(self.updates), **moments, **momenta}
+        return self._state
 
     def load_state_dict(self, tensors: dict[str, Tensor]) -> None:
-        self.updates = int(tensors["updates"])
-        for path, value in tensors.items():
-            name, _, key = path.partition("/")
-            if key == "momentum":
-                self._momenta[name].copy_(value)
-            elif key:
-                parameter = self._named[name]
-                self._adam.state[parameter][key] = value.to(parameter.device, copy=True)
+        for name, value in tensors.items():
+            self._state[name].copy_(value)
 
-    def _muon_step(self, dtype: torch.dtype) -> None:
+    def _adam_step(self, lr: Tensor, applied: Tensor) -> None:
+        parameters: list[Tensor] = list(self._by_adam.values())
+        means, squares, steps = (
+            [self._state[f"{name}/{key}"] for name in self._by_adam]
+            for key in ("exp_avg", "exp_avg_sq", "step")
+        )
+        adam(
+            parameters,
+            list(map(_gradient, parameters)),
+            exp_avgs=means,
+            exp_avg_sqs=squares,
+            max_exp_avg_sqs=[],
+            state_steps=steps,
+            fused=True,
+            found_inf=(~applied).float(),
+            amsgrad=False,
+            beta1=0.9,
+            beta2=0.999,
+            lr=lr,
+            weight_decay=0.0,
+            eps=self._config.eps,
+            maximize=False,
+        )
+
+    def _muon_step(self, lr: Tensor, applied: Tensor) -> None:
         """Nesterov momentum, orthogonalised, and scaled to the size of an Adam step.
 
         PyTorch's own Muon takes no convolutions, and always computes in bfloat16, which most
         processors only emulate.
         """
-        for name, momentum in self._momenta.items():
-            matrix = self._named[name]
-            if matrix.grad is not None:
-                momentum.lerp_(matrix.grad, 1 - _MUON_MOMENTUM)
-                ahead = matrix.grad.lerp(momentum, _MUON_MOMENTUM).flatten(1)
-                size = 0.2 * max(ahead.shape) ** 0.5
-                matrix.add_(orthogonalise(ahead.to(dtype)).view_as(matrix), alpha=-self.lr * size)
+        rate, pull = lr * applied, (1 - _MUON_MOMENTUM) * applied
+        for name, matrix in self._by_muon.items():
+            momentum, gradient = self._state[f"{name}/momentum"], _gradient(matrix)
+            momentum.lerp_(gradient.nan_to_num_(0, 0, 0), pull)
+            ahead = gradient.lerp_(momentum, _MUON_MOMENTUM).flatten(1).to(self._muon_dtype)
+            size = 0.2 * max(ahead.shape) ** 0.5
+            matrix.addcmul_(orthogonalise(ahead).view_as(matrix), rate, value=-size)
+
+
+def _gradient(parameter: Tensor) -> Tensor:
+    assert parameter.grad is not None, f"a parameter of shape {parameter.shape} is in no loss"
+    return parameter.grad

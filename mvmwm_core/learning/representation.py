@@ -1,5 +1,7 @@
 """The autoencoder's loss."""
 
+from dataclasses import replace
+
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -8,7 +10,7 @@ from mvmwm_core.config import AutoencoderConfig
 from mvmwm_core.learning.batch import Batch, Metrics
 from mvmwm_core.models.autoencoder import Autoencoder, patchify, unpatchify
 from mvmwm_core.models.distributions import symlog
-from mvmwm_core.models.masking import sample_kept
+from mvmwm_core.models.masking import Gaps, sample_gaps, sample_kept, take
 
 
 def representation_loss(
@@ -17,9 +19,13 @@ def representation_loss(
     """Reconstruct every patch of every view, and the rewards, from a few tokens of a clip."""
     pixels = model.encoder.pixels(clips["pictures"])
     tokens = model.encoder.tokenise(pixels)
-    _, predicted, reward = _decode_masked(model, config, tokens)
+    kept, gaps = _sample_masks(config, tokens)
+    seen, masked, reward = model.decoder(model.encoder.encode_clip(tokens, kept), kept, gaps)
+    patches = patchify(pixels, config.patch_size).flatten(1, 3)
+    seen_error = (seen.float() - take(patches, kept)).square().sum()
+    gap_errors = (masked.float()[:, :, None] - take(patches, gaps.tokens)).square().sum(-1)
     metrics = {
-        "pixel": F.mse_loss(predicted.float(), patchify(pixels, config.patch_size)),
+        "pixel": (seen_error + (gaps.weight * gap_errors).sum()) / patches.numel(),
         "reward": F.mse_loss(reward.float(), symlog(clips["reward"])),
     }
     loss = metrics["pixel"] + metrics["reward"]
@@ -61,18 +67,21 @@ def reconstruct(model: Autoencoder, config: AutoencoderConfig, pictures: Tensor)
     """Clips (B, T, V, S, S, 3), what the encoder is shown of them, and what the decoder makes
     of that, stacked on a new first axis."""
     tokens = model.encoder.tokenise(model.encoder.pixels(pictures))
-    kept, predicted, _ = _decode_masked(model, config, tokens)
-    shown = torch.zeros_like(tokens[..., 0], dtype=torch.bool).flatten(1).scatter_(1, kept, True)
-    shown = shown.reshape(*tokens.shape[:-1], 1)
-    masked = torch.where(shown, patchify(pictures, config.patch_size), 110)
-    decoded = model.encoder.pixels.restore(unpatchify(predicted.float(), config.patch_size))
-    return torch.stack([pictures, unpatchify(masked, config.patch_size), decoded])
+    kept, gaps = _sample_masks(replace(config, decoded=1.0), tokens)
+    seen, masked, _ = model.decoder(model.encoder.encode_clip(tokens, kept), kept, gaps)
+    patches = patchify(pictures, config.patch_size)
+    clip = torch.arange(len(kept), device=kept.device)[:, None]
+    shown = torch.full_like(patches, 110).flatten(1, 3)
+    shown[clip, kept] = take(patches.flatten(1, 3), kept)
+    predicted = torch.zeros_like(shown, dtype=seen.dtype)
+    predicted[clip[..., None], gaps.tokens] = masked[:, :, None]
+    predicted[clip, kept] = seen
+    shown = unpatchify(shown.view_as(patches), config.patch_size)
+    predicted = unpatchify(predicted.view_as(patches), config.patch_size)
+    return torch.stack([pictures, shown, model.encoder.pixels.restore(predicted)])
 
 
-def _decode_masked(
-    model: Autoencoder, config: AutoencoderConfig, tokens: Tensor
-) -> tuple[Tensor, Tensor, Tensor]:
+def _sample_masks(config: AutoencoderConfig, tokens: Tensor) -> tuple[Tensor, Gaps]:
     batch, _, views, patches, _ = tokens.shape
     kept = sample_kept(config, batch, views, patches, tokens.device)
-    pixels, reward = model.decoder(model.encoder.encode_clip(tokens, kept), kept)
-    return kept, pixels, reward
+    return kept, sample_gaps(config, kept, views, patches)

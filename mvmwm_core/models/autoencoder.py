@@ -2,9 +2,12 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from mvmwm_core.config import AutoencoderConfig, MlpConfig, Spaces
-from mvmwm_core.models.layers import TokenCodes, learned, linear, mlp, prepend, transformer
+from mvmwm_core.models.layers import TokenCodes, Transformer, learned, mlp, prepend
+from mvmwm_core.models.linear import Linear
+from mvmwm_core.models.masking import Gaps, take
 
 _MEAN, _STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
@@ -52,12 +55,12 @@ class Encoder(nn.Module):
             nn.init.xavier_uniform_(conv.weight)
             nn.init.zeros_(conv.get_parameter("bias"))
             self.stem.extend(nn.Sequential(conv, nn.ReLU(inplace=True)))
-        self.project = linear(config.stem[-1], config.width)
+        self.project = Linear(config.stem[-1], config.width)
         grid = spaces.image_size // config.patch_size
         self.codes = TokenCodes(grid, config.width, spaces.views, config.shared_views)
         self.time = learned(config.clip_length, 1, 1, config.width)
         self.class_token = learned(config.width)
-        self.blocks = transformer(config.width, config.depth, config.heads)
+        self.blocks = Transformer(config.width, config.depth, config.heads)
 
     def tokenise(self, pixels: Tensor) -> Tensor:
         """Standardised (..., V, S, S, 3) of the first V views, to (..., V, P, D)."""
@@ -67,7 +70,7 @@ class Encoder(nn.Module):
 
     def encode_clip(self, tokens: Tensor, kept: Tensor) -> Tensor:
         """The `kept` tokens of (B, T, V, P, D), to (B, 1 + kept, D)."""
-        visible = (tokens + self.time).flatten(1, 3).take_along_dim(kept[..., None], dim=1)
+        visible = take((tokens + self.time).flatten(1, 3), kept)
         return self.blocks(prepend(self.class_token, visible))
 
     def encode_frame(self, tokens: Tensor) -> Tensor:
@@ -83,28 +86,30 @@ class Decoder(nn.Module):
     def __init__(self, config: AutoencoderConfig, spaces: Spaces) -> None:
         super().__init__()
         width, grid = config.decoder_width, spaces.image_size // config.patch_size
-        self.project = linear(config.width, width)
+        self.project = Linear(config.width, width)
         self.codes = TokenCodes(grid, width, spaces.views, config.shared_views)
         self.time = learned(config.clip_length, width)
         self.mask_token = learned(width)
         self.class_code = learned(width)
         self.reward_code = learned(width)
-        self.blocks = transformer(width, config.decoder_depth, config.heads)
-        self.pixel_head = linear(width, 3 * config.patch_size**2)
-        self.reward_head = linear(width, 1)
+        self.blocks = Transformer(width, config.decoder_depth, config.heads)
+        self.pixel_head = Linear(width, 3 * config.patch_size**2)
+        self.reward_head = Linear(width, 1)
 
-    def forward(self, encoded: Tensor, kept: Tensor) -> tuple[Tensor, Tensor]:
-        """Every patch's pixels (B, T, V, P, values) and each frame's symlog reward (B, T)."""
-        codes = self.codes() + self.time[:, None, None]
-        batch, length = len(encoded), codes.shape[:3].numel()
+    def forward(self, encoded: Tensor, kept: Tensor, gaps: Gaps) -> tuple[Tensor, Tensor, Tensor]:
+        """The pixels of the kept tokens and of the gaps, and each frame's symlog reward (B, T)."""
+        codes = (self.codes() + self.time[:, None, None]).flatten(0, 2)
         projected = self.project(encoded).float()
-        index = kept[..., None].expand_as(projected[:, 1:])
-        patches = self.mask_token.expand(batch, length, -1).scatter(1, index, projected[:, 1:])
-        rewards = (self.mask_token + self.reward_code + self.time).expand(batch, -1, -1)
-        tokens = [patches + codes.flatten(0, 2), rewards, projected[:, :1] + self.class_code]
-        decoded = self.blocks(torch.cat(tokens, dim=1))
-        pixels = self.pixel_head(decoded[:, :length]).unflatten(1, codes.shape[:3])
-        return pixels, self.reward_head(decoded[:, length:-1]).squeeze(-1)
+        tokens = [
+            self.mask_token + F.embedding(gaps.tokens[..., 0], codes),
+            projected[:, 1:] + F.embedding(kept, codes),
+            (self.mask_token + self.reward_code + self.time).expand(len(encoded), -1, -1),
+            projected[:, :1] + self.class_code,
+        ]
+        sizes = [part.shape[1] for part in tokens]
+        counts = F.pad(gaps.weight.sum(-1), (0, sum(sizes[1:])), value=1.0)
+        masked, seen, rewards, _ = self.blocks(torch.cat(tokens, dim=1), counts).split(sizes, 1)
+        return self.pixel_head(seen), self.pixel_head(masked), self.reward_head(rewards)[..., 0]
 
 
 class Autoencoder(nn.Module):
@@ -115,4 +120,4 @@ class Autoencoder(nn.Module):
         if config.state_weight:
             self.state_head = mlp(config.width, spaces.state_size, MlpConfig(2 * config.width, 1))
         if config.keypoint_weight:
-            self.keypoint_head = linear(config.width, 3 * spaces.keypoints, variance=0.1)
+            self.keypoint_head = Linear(config.width, 3 * spaces.keypoints, variance=0.1)

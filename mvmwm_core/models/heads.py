@@ -4,7 +4,8 @@ from torch import Tensor, nn
 
 from mvmwm_core.config import MlpConfig
 from mvmwm_core.models.distributions import TruncatedNormal
-from mvmwm_core.models.layers import hidden_layers, linear, mlp
+from mvmwm_core.models.layers import hidden_layers, mlp
+from mvmwm_core.models.linear import Linear
 
 MIN_STD = 0.1
 
@@ -22,8 +23,8 @@ class Actor(nn.Module):
     def __init__(self, inputs: int, action_size: int, config: MlpConfig) -> None:
         super().__init__()
         self.layers = hidden_layers(inputs, config)
-        self.loc = linear(config.width, action_size, variance=0.1)
-        self.std = linear(config.width, action_size)
+        self.loc = Linear(config.width, action_size, variance=0.1)
+        self.std = Linear(config.width, action_size)
 
     def forward(self, features: Tensor) -> TruncatedNormal:
         x = self.layers(features)

@@ -5,14 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from mvmwm_core.config import MlpConfig
-
-
-def linear(inputs: int, outputs: int, variance: float = 1.0) -> nn.Linear:
-    """Glorot-uniform weights, with their variance scaled, and zero biases."""
-    layer = nn.Linear(inputs, outputs)
-    nn.init.xavier_uniform_(layer.weight, gain=variance**0.5)
-    nn.init.zeros_(layer.bias)
-    return layer
+from mvmwm_core.models.linear import Linear
 
 
 def learned(*shape: int) -> nn.Parameter:
@@ -43,11 +36,14 @@ class TokenCodes(nn.Module):
         return self.position + self.view.expand(self.views, -1, -1)
 
 
-def attend(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+def attend(query: Tensor, key: Tensor, value: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`bias` (B, 1, 1, N) is added to each key's scores."""
+    bias = None if bias is None else bias.to(query.dtype)
     if query.device.type == "cpu" and query.dtype == torch.bfloat16:
         # Here PyTorch's fused kernel trains several times slower than the plain formula.
-        return ((query * query.shape[-1] ** -0.5) @ key.mT).softmax(-1) @ value
-    return F.scaled_dot_product_attention(query, key, value)
+        scores = (query * query.shape[-1] ** -0.5) @ key.mT
+        return (scores if bias is None else scores + bias).softmax(-1) @ value
+    return F.scaled_dot_product_attention(query, key, value, bias)
 
 
 class Block(nn.Module):
@@ -55,35 +51,46 @@ class Block(nn.Module):
         super().__init__()
         self.heads = heads
         self.attention_norm = nn.LayerNorm(width, eps=1e-6)
-        self.qkv = linear(width, 3 * width)
-        self.project = linear(width, width)
+        self.qkv = Linear(width, 3 * width)
+        self.project = Linear(width, width)
         self.mlp = nn.Sequential(
             nn.LayerNorm(width, eps=1e-6),
-            linear(width, 4 * width),
+            Linear(width, 4 * width),
             nn.GELU(),
-            linear(4 * width, width),
+            Linear(4 * width, width),
         )
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor, bias: Tensor | None = None) -> Tensor:
         qkv = self.qkv(self.attention_norm(x)).unflatten(-1, (3, self.heads, -1))
-        attended = attend(*qkv.permute(2, 0, 3, 1, 4).unbind())
+        query, key, value = qkv.permute(2, 0, 3, 1, 4).unbind()
+        attended = attend(query, key, value, bias)
         x = x + self.project(attended.transpose(1, 2).flatten(2))
         return x + self.mlp(x)
 
 
-def transformer(width: int, depth: int, heads: int) -> nn.Sequential:
+class Transformer(nn.ModuleList):
     """Pre-norm blocks on (B, N, D), then a LayerNorm."""
-    blocks = [Block(width, heads) for _ in range(depth)]
-    return nn.Sequential(*blocks, nn.LayerNorm(width, eps=1e-6))
+
+    def __init__(self, width: int, depth: int, heads: int) -> None:
+        blocks = [Block(width, heads) for _ in range(depth)]
+        super().__init__([*blocks, nn.LayerNorm(width, eps=1e-6)])
+
+    def forward(self, x: Tensor, counts: Tensor | None = None) -> Tensor:
+        """Attention takes each token to be there `counts` (B, N) times."""
+        *blocks, norm = self
+        bias = None if counts is None else counts.log()[:, None, None]
+        for block in blocks:
+            x = block(x, bias)
+        return norm(x)
 
 
 def hidden_layers(inputs: int, config: MlpConfig) -> nn.Sequential:
     sizes = [inputs] + [config.width] * (config.depth - 1)
-    return nn.Sequential(*(m for size in sizes for m in (linear(size, config.width), nn.ELU())))
+    return nn.Sequential(*(m for size in sizes for m in (Linear(size, config.width), nn.ELU())))
 
 
 def mlp(inputs: int, outputs: int, config: MlpConfig) -> nn.Sequential:
-    return hidden_layers(inputs, config).append(linear(config.width, outputs, variance=0.1))
+    return hidden_layers(inputs, config).append(Linear(config.width, outputs, variance=0.1))
 
 
 def prepend(token: Tensor, tokens: Tensor) -> Tensor:

@@ -1,11 +1,28 @@
-"""Which tokens of a clip the autoencoder may see."""
+"""Which tokens of a clip the autoencoder may see, and which it decodes.
+
+A clip's tokens are numbered by time, then view, then patch.
+"""
 
 import math
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from mvmwm_core.config import AutoencoderConfig
+
+
+class Gaps(NamedTuple):
+    """The M mask tokens to decode, each standing for G of the clip's tokens.
+
+    With one learned vector for all views, the mask tokens of a time and patch are equal in every
+    view and every layer. Decoding one, and counting it as often in attention, is the same thing.
+    """
+
+    tokens: Tensor
+    """(B, M, G) their numbers."""
+    weight: Tensor
+    """(B, M, G): 0 for a kept token; for a masked one 1, or more where others are left out."""
 
 
 def hides_a_view(config: AutoencoderConfig, views: int) -> bool:
@@ -22,7 +39,7 @@ def kept_count(config: AutoencoderConfig, views: int, patches: int) -> int:
 def sample_kept(
     config: AutoencoderConfig, batch: int, views: int, patches: int, device: torch.device
 ) -> Tensor:
-    """(B, kept) indices into a clip's tokens, which are ordered by time, view and patch.
+    """(B, kept) numbers of tokens.
 
     Each frame hides one view, each view as likely as any other; the kept tokens are drawn
     uniformly from the rest of the clip.
@@ -32,3 +49,30 @@ def sample_kept(
         hidden = torch.randint(views, (batch, config.clip_length, 1), device=device)
         order += 2 * (hidden == torch.arange(views, device=device))[..., None]
     return order.flatten(1).topk(kept_count(config, views, patches), largest=False).indices
+
+
+def sample_gaps(config: AutoencoderConfig, kept: Tensor, views: int, patches: int) -> Gaps:
+    """All that `kept` leaves masked, or the random part of it that `config.decoded` asks for."""
+    numbers = torch.arange(config.clip_length * views * patches, device=kept.device)
+    masked = torch.ones(len(kept), len(numbers), device=kept.device).scatter_(1, kept, 0.0)
+    alike = views if config.shared_views else 1
+    groups = numbers.view(-1, alike, patches).transpose(1, 2).flatten(0, 1)
+    weight = masked[:, groups]
+    count = min(math.ceil(config.decoded * len(groups)), len(numbers) - kept.shape[1])
+    order = torch.rand_like(weight[..., 0]) + (weight.sum(-1) == 0)
+    chosen = order.topk(count, largest=False).indices
+    weight = weight.take_along_dim(chosen[..., None], dim=1)
+    scale = (len(numbers) - kept.shape[1]) / weight.sum((1, 2), keepdim=True)
+    return Gaps(groups[chosen], weight * scale)
+
+
+def random_part(part: float, shape: tuple[int, ...], device: torch.device) -> Tensor:
+    """Indices of that part of the last axis of `shape`, drawn without replacement."""
+    return torch.rand(shape, device=device).topk(math.ceil(part * shape[-1])).indices
+
+
+def take(tokens: Tensor, numbers: Tensor) -> Tensor:
+    """Of (B, N, D), the rows that `numbers` (B, ...) names: (B, ..., D)."""
+    first = torch.arange(len(tokens), device=tokens.device)[:, None] * tokens.shape[1]
+    rows = tokens.flatten(0, 1).index_select(0, (first + numbers.flatten(1)).flatten())
+    return rows.view(*numbers.shape, tokens.shape[-1])

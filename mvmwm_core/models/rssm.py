@@ -8,7 +8,7 @@ from torch.nn import functional as F
 
 from mvmwm_core.config import WorldModelConfig
 from mvmwm_core.models.distributions import one_hot_mode, one_hot_sample
-from mvmwm_core.models.layers import linear
+from mvmwm_core.models.linear import Linear, looped
 
 
 class State(NamedTuple):
@@ -28,17 +28,20 @@ def stack_states(states: list[State]) -> State:
 
 
 class Rssm(nn.Module):
+    loops_share_gradients = True
+    """Off where `step` is compiled, which fixes what its layers do."""
+
     def __init__(self, config: WorldModelConfig, action_size: int) -> None:
         super().__init__()
         self.config = config
         self._padding = max(0, config.action_padding - action_size)
         stoch, hidden, deter = config.variables * config.classes, config.hidden, config.deter
-        self.input = linear(stoch + action_size + self._padding, hidden)
-        self.gates = linear(hidden + deter, 3 * deter)
+        self.input = Linear(stoch + action_size + self._padding, hidden)
+        self.gates = Linear(hidden + deter, 3 * deter)
         self.gate_norm = nn.LayerNorm(3 * deter, eps=1e-3)
-        self.prior_head = nn.Sequential(linear(deter, hidden), nn.ELU(), linear(hidden, stoch))
+        self.prior_head = nn.Sequential(Linear(deter, hidden), nn.ELU(), Linear(hidden, stoch))
         self.posterior_head = nn.Sequential(
-            linear(deter + config.width, hidden), nn.ELU(), linear(hidden, stoch)
+            Linear(deter + config.width, hidden), nn.ELU(), Linear(hidden, stoch)
         )
 
     def initial(self, batch: int) -> State:
@@ -75,10 +78,13 @@ class Rssm(nn.Module):
     ) -> tuple[State, Tensor]:
         """`step` through (B, T) sequences, from the zero state."""
         state, states, logits = self.initial(len(actions)), [], []
-        for inputs in zip(actions.unbind(1), embeddings.unbind(1), is_first.unbind(1), strict=True):
-            state, step_logits = self.step(state, *inputs, sample)
-            states.append(state)
-            logits.append(step_logits)
+        steps = zip(actions.unbind(1), embeddings.unbind(1), is_first.unbind(1), strict=True)
+        layers: list[nn.Module] = [self.input, self.gates, self.posterior_head]
+        with looped(layers if self.loops_share_gradients else [], actions.shape[1], len(actions)):
+            for inputs in steps:
+                state, step_logits = self.step(state, *inputs, sample)
+                states.append(state)
+                logits.append(step_logits)
         return stack_states(states), torch.stack(logits, dim=1)
 
     def imagine(self, state: State, action: Tensor) -> State:

@@ -2,10 +2,12 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from mvmwm_core.config import Spaces, WorldModelConfig
 from mvmwm_core.models.heads import Actor, ScalarHead
-from mvmwm_core.models.layers import TokenCodes, learned, linear, mlp, prepend, transformer
+from mvmwm_core.models.layers import TokenCodes, Transformer, learned, mlp, prepend
+from mvmwm_core.models.linear import Linear
 from mvmwm_core.models.rssm import Rssm
 
 
@@ -24,9 +26,9 @@ class _FeatureCodes(nn.Module):
 class TokenEncoder(nn.Module):
     def __init__(self, config: WorldModelConfig, channels: int, grid: int, views: int) -> None:
         super().__init__()
-        self.project = linear(channels, config.width)
+        self.project = Linear(channels, config.width)
         self.codes = _FeatureCodes(grid, config.width, views)
-        self.blocks = transformer(config.width, config.depth, config.heads)
+        self.blocks = Transformer(config.width, config.depth, config.heads)
 
     def forward(self, tokens: Tensor) -> Tensor:
         """(B, N, D) to one embedding (B, width)."""
@@ -36,16 +38,16 @@ class TokenEncoder(nn.Module):
 class TokenDecoder(nn.Module):
     def __init__(self, config: WorldModelConfig, channels: int, grid: int, views: int) -> None:
         super().__init__()
-        self.project = linear(config.feature_size, config.width)
+        self.project = Linear(config.feature_size, config.width)
         self.state_code = learned(config.width)
         self.mask_token = learned(config.width)
         self.codes = _FeatureCodes(grid, config.width, views)
-        self.blocks = transformer(config.width, config.depth, config.heads)
-        self.head = linear(config.width, channels)
+        self.blocks = Transformer(config.width, config.depth, config.heads)
+        self.head = Linear(config.width, channels)
 
-    def forward(self, features: Tensor) -> Tensor:
-        """Model states (B, feature_size) to tokens (B, N, D)."""
-        masks = (self.mask_token + self.codes()).expand(len(features), -1, -1)
+    def forward(self, features: Tensor, numbers: Tensor) -> Tensor:
+        """Model states (B, feature_size) to the tokens with these `numbers` (B, M): (B, M, D)."""
+        masks = F.embedding(numbers, self.mask_token + self.codes())
         leading = self.project(features)[:, None] + self.state_code
         return self.head(self.blocks(prepend(leading, masks))[:, 1:])
 

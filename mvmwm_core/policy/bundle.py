@@ -19,6 +19,7 @@ MANIFEST = "policy.json"
 NETWORKS = ("encoder.onnx", "rssm.onnx", "actor.onnx")
 SHIPPED = Path(__file__).with_name("bundles")
 
+Weights = Literal["float32", "int8"]
 _FileName = Annotated[str, msgspec.Meta(pattern=r"^\w[\w.-]*\Z")]
 
 
@@ -45,6 +46,7 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     max_steps: Annotated[int, msgspec.Meta(ge=1)]
     views: str
     view_ranges: dict[str, tuple[tuple[float, float], ...]]
+    weights: Weights = "float32"
     command: str
     commit: str | None
     success: Success | None = None

@@ -17,20 +17,26 @@ _DISCOVERY = 5.0
 
 
 @contextmanager
-def connect(options: GraphOptions, required: bool = True) -> Iterator[Remote]:
-    """Waits a few seconds for the arm and the policy node to be heard."""
-    namespace = absolute_namespace(options.namespace)
+def ros_context(namespace: str) -> Iterator[None]:
     if namespace.startswith(SIM_NAMESPACE):
         os.environ.update(SIM_ENVIRONMENT)
     # ROS must outlive Ctrl-C, or the arm could not be told to stop.
     rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+        rclpy.shutdown()
+
+
+@contextmanager
+def connect(options: GraphOptions, required: bool = True) -> Iterator[Remote]:
+    """Waits a few seconds for the arm and the policy node to be heard."""
+    namespace = absolute_namespace(options.namespace)
+    with ros_context(namespace):
         remote = Remote(Node(f"operator_{os.getpid()}", namespace=namespace, enable_rosout=False))
         if not remote.wait(lambda: remote.arm and remote.policy, _DISCOVERY) and required:
             absent = "policy" if remote.arm else "arm"
             raise GraphError(f"no {absent} node runs in {namespace}; launch it, or see --namespace")
         yield remote
-    finally:
-        signal.signal(signal.SIGTERM, previous)
-        rclpy.shutdown()

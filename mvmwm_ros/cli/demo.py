@@ -46,7 +46,7 @@ def main(arguments: Sequence[str]) -> int:
     demo = parse(Demo, "demo", arguments)
     # One clear error here, not one from each node.
     Bundle.load(demo.policy)
-    for module in ("rclpy", "mujoco", "mink", "gymnasium"):
+    for module in ("rclpy", "mujoco", "gymnasium"):
         if find_spec(module) is None:
             raise ModuleNotFoundError(name=module)
     options = Options(

@@ -1,76 +1,90 @@
-"""The updates, replay and export at small and paper size, and the machine's limit."""
+"""Each update and its batch, at small and paper size, and the machine's limit."""
 
-import subprocess
-import sys
 import tempfile
-import time
+from collections.abc import Callable
+from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
 
 from mvmwm_core.bench import Figures, median_ms, timings
-from mvmwm_core.benchmarks import step_ms
-from mvmwm_core.learning.export import export_networks
+from mvmwm_core.learning.hardware import has_bfloat16, keep_freed_memory
 from mvmwm_core.learning.learner import Learner, Precision
-from mvmwm_core.learning.precision import has_bfloat16
 from mvmwm_core.models.agent import Agent
-from mvmwm_core.policy.bundle import Bundle
-from mvmwm_core.policy.policy import Policy
-from mvmwm_core.settings import overlay
+from mvmwm_core.settings import Tree, overlay
 from sim_training.batches import Batches
-from sim_training.config import TrainConfig
-from sim_training.presets import preset_config
+from sim_training.benchmarks.runs import EIGHTH, demo_episodes
+from sim_training.config import Preset, TrainConfig
+from sim_training.presets import SAVINGS, preset_config
 from sim_training.replay import Replay
-from sim_training.run import Run
+from sim_training.run import spaces_of
+from sim_training.team import Team, choose_device
 
-_EIGHTH = {"autoencoder": {"batch": 32}, "batch": {"sequences": 4, "expert_sequences": 2}}
 _EIGHTH_GFLOP = 8300 / 8
-"""What the authors' code computes for that batch, counting only matrix products."""
+"""What the authors' code computes for an eighth of the batch, counting only matrix products."""
 _MATRIX = 2048
+_CPU = torch.device("cpu")
 
 
 def measure() -> Figures:
-    """All on the CPU. The paper's networks get an eighth of the paper's batch."""
+    """On the CPU. The paper's networks get an eighth of the paper's batch."""
+    keep_freed_memory()
     array = np.random.default_rng(0).random((_MATRIX, _MATRIX), np.float32)
     tensor = torch.from_numpy(array)
     best = min(timings(lambda: array @ array, 1) + timings(lambda: tensor @ tensor, 1))
     yield "matmul_gflops", 2 * _MATRIX**3 / best / 1e9
 
+    yield from _updates("small", _config("cpu"), "auto", _CPU)
+    for name, milliseconds in _updates("paper", _config("paper", EIGHTH), "float32", _CPU):
+        yield name, milliseconds
+    yield "paper_update_gflops", 1000 * _EIGHTH_GFLOP / milliseconds
+    yield from _updates("paper_savings", _config("paper", EIGHTH, SAVINGS), "float32", _CPU)
+    if has_bfloat16(_CPU):
+        yield from _updates("paper_bfloat16", _config("paper", EIGHTH), "bfloat16", _CPU)
+
+
+def measure_gpu() -> Figures:
+    """The paper's whole batch, by the compiled path."""
+    yield from _updates("gpu_paper", _config("paper"), "auto", choose_device("cuda"))
+
+
+def _config(preset: Preset, *changes: Tree) -> TrainConfig:
+    config = preset_config(preset)
+    for change in changes:
+        config = overlay(config, change, "bench")
+    return config
+
+
+def _updates(name: str, config: TrainConfig, precision: Precision, device: torch.device) -> Figures:
+    """The parts of an update, and last their sum. `sequences` includes their frozen features."""
+    on_gpu, reuse = device.type == "cuda", config.batch.reuse
+    agent = Agent(config, spaces_of(config)).to(device)
+    learner = Learner(agent, 10**6, 10**6, precision, compiled=on_gpu)
+
+    def finish(work: Callable[[], object]) -> None:
+        work()
+        if on_gpu:
+            torch.cuda.synchronize()
+
     with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, "-m", "sim_training.train", "--preset", "debug", "--out", folder]
-        began = time.perf_counter()
-        subprocess.run([*command, "--device", "cpu"], check=True, capture_output=True)
-        yield "debug_training_s", time.perf_counter() - began
-
-        run, paper = Run.open(Path(folder)), overlay(preset_config("paper"), _EIGHTH, "bench")
-        yield from _updates("small", run, preset_config("cpu"), "auto")
-        figures = dict(_updates("paper", run, paper, "float32"))
-        yield from figures.items()
-        yield "paper_update_gflops", 1000 * _EIGHTH_GFLOP / figures["paper_update_ms"]
-        if has_bfloat16(torch.device("cpu")):
-            yield from _updates("paper_bfloat16", run, paper, "bfloat16")
-
-        for name, config in (("small", preset_config("cpu")), ("paper", paper)):
-            began = time.perf_counter()
-            networks = export_networks(Agent(config, run.record.spaces))
-            yield f"{name}_export_s", time.perf_counter() - began
-        bundle = Bundle(Bundle.load(run.folder / "policy").manifest, networks)
-        yield "paper_policy_ms", step_ms(Policy(bundle, provider="cpu"))
-
-
-def _updates(name: str, run: Run, config: TrainConfig, precision: Precision) -> Figures:
-    """Drawing sequences includes their frozen features: encoded afresh, or from the cache."""
-    learner = Learner(Agent(config, run.record.spaces), 10**6, 10**6, precision)
-    batches = Batches(config, Replay(run.subfolder("episodes")), learner, np.random.default_rng(0))
-    clips, batch = batches.clips(), batches.sequences(pretraining=False)
-    _, states = learner.update_dynamics(batch)
-    parts = {
-        "clips": median_ms(batches.clips),
-        "autoencoder": median_ms(lambda: learner.update_representation(clips)),
-        "sequences": median_ms(lambda: batches.sequences(pretraining=False)),
-        "world_model": median_ms(lambda: learner.update_dynamics(batch)),
-        "behaviour": median_ms(lambda: learner.update_behaviour(states, batch)),
-    }
+        replay = Replay(Path(folder), Team())
+        for number, episode in enumerate(demo_episodes()):
+            replay.add("demo", number, episode)
+        with closing(Batches(config, replay, learner, np.random.default_rng(0))) as batches:
+            clips, batch = batches.clips(), batches.sequences(False)
+            _, states = learner.update_dynamics(batch)
+            work: dict[str, Callable[[], object]] = {
+                "clips": batches.clips,
+                "autoencoder": lambda: learner.update_representation(clips),
+                "sequences": lambda: [batches.sequences(False) for _ in range(reuse)],
+                "world_model": lambda: learner.update_dynamics(batch),
+                "behaviour": lambda: learner.update_behaviour(states, batch),
+            }
+            for call in list(work.values()) * (4 * on_gpu):  # Compiling, and recording the graphs.
+                call()
+            parts = {part: median_ms(partial(finish, call), 0.5) for part, call in work.items()}
+    parts["sequences"] /= reuse
     for part, milliseconds in (parts | {"update": sum(parts.values())}).items():
         yield f"{name}_{part}_ms", milliseconds

@@ -7,6 +7,7 @@ from pathlib import Path
 import tyro
 
 from mvmwm_core.arguments import parse
+from mvmwm_core.policy.bundle import Weights
 from mvmwm_core.scores import describe
 from sim_training.progress import progress_bar
 
@@ -18,6 +19,8 @@ class Export:
     run: tyro.conf.Positional[Path]
     out: Path
     """The bundle's folder: new, empty, or a bundle to replace."""
+    weights: Weights | None = None
+    """By default int8 for networks over 8 MB, if it succeeds as often as float32."""
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -31,6 +34,6 @@ def main(arguments: Sequence[str]) -> int:
 
     episodes = run.record.config.evaluation.final_episodes
     with progress_bar("checking", episodes, "episodes") as bar:
-        tally = export_run(run, options.out, bar.update)
+        tally = export_run(run, options.out, bar.update, options.weights)
     print(f"wrote {options.out}; {describe(tally.successes, episodes)}")
     return 0

@@ -2,8 +2,10 @@
 
 import argparse
 import logging
+import os
 import shlex
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Literal, get_args
@@ -28,9 +30,11 @@ class Train(TrainConfig):
     config: Path | None = None
     """A YAML file of settings, laid over the preset."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
-    """auto takes the GPU if there is one. May change on resuming, like the next two."""
+    """auto takes the GPU if there is one. May change on resuming, like the next three."""
     precision: Literal["auto", "bfloat16", "float32"] = "auto"
     """auto takes bfloat16 where the hardware has it."""
+    compile: Literal["auto", "on", "off"] = "auto"
+    """torch.compile, and on a GPU also CUDA graphs. auto is on for a GPU only."""
     checkpoint_seconds: Weight = 60.0
 
     def run_config(self) -> TrainConfig:
@@ -53,22 +57,25 @@ def parse_train(arguments: Sequence[str]) -> Train:
 
 def main(arguments: Sequence[str]) -> int:
     options = parse_train(arguments)
+    leads = os.environ.get("RANK", "0") == "0"
     logging.basicConfig(format="%(message)s")
-    logging.getLogger("sim_training").setLevel(logging.INFO)
+    logging.getLogger("sim_training").setLevel(logging.INFO if leads else logging.ERROR)
 
-    from sim_training.run import claim
+    from sim_training.run import Run, claim
 
+    config, ranks = options.run_config(), int(os.environ.get("WORLD_SIZE", 1))
+    if (config.demos.episodes or config.schedule.random_episodes) < ranks:
+        raise ConfigError(f"each of the {ranks} ranks needs a demo, or else a random episode")
     command = shlex.join(["mvmwm", "train", *arguments])
-    with claim(options.out, options.run_config(), command) as run:
+    with claim(options.out, config, command) if leads else nullcontext():
         # Last, so that a refusal doesn't wait for PyTorch to load.
-        import torch
-
+        from sim_training.team import choose_device, join
         from sim_training.trainer import Trainer
 
-        if options.device == "cuda" and not torch.cuda.is_available():
-            raise ConfigError("--device cuda: this PyTorch finds no GPU")
-        cuda = options.device != "cpu" and torch.cuda.is_available()
-        device = torch.device("cuda" if cuda else "cpu")
-        with StopRequest() as stop:
-            Trainer(run, device, options.precision, options.checkpoint_seconds, stop).train()
+        device = choose_device(options.device)
+        compiled = device.type == "cuda" if options.compile == "auto" else options.compile == "on"
+        with join(device) as team, StopRequest() as stop:
+            team.wait()  # For the first rank to make the run.
+            run, seconds = Run.open(options.out), options.checkpoint_seconds
+            Trainer(run, team, device, options.precision, compiled, seconds, stop).train()
     return 0

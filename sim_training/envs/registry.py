@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import cv2
 import gymnasium
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode
 
@@ -60,5 +61,6 @@ def _make_in_worker(
         # A terminal or a job scheduler signals every process, but the parent decides when to stop.
         signal.signal(signal.SIGINT, signal.SIG_IGN)
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        cv2.setNumThreads(1)
     env = make_env(task, **options)
     return NoisyDemonstrator(env, *demo_noise) if demo_noise else env

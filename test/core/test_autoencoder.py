@@ -8,7 +8,7 @@ from mvmwm_core.learning.augment import augment
 from mvmwm_core.learning.representation import keypoint_loss
 from mvmwm_core.models.autoencoder import Pixels, patchify, unpatchify
 from mvmwm_core.models.layers import attend, position_code
-from mvmwm_core.models.masking import kept_count, sample_kept
+from mvmwm_core.models.masking import kept_count, sample_gaps, sample_kept
 
 
 @pytest.mark.parametrize(
@@ -40,20 +40,21 @@ def test_kept_tokens_are_uniform_with_no_quota_for_a_frame():
 
 
 def test_nothing_masked_reaches_the_decoder(make_agent):
-    model = make_agent().autoencoder
+    agent = make_agent()
+    model = agent.autoencoder
     tokens, kept = torch.randn(1, 4, 2, 36, 16), torch.tensor([[3, 100, 287]])
+    gaps = sample_gaps(agent.config.autoencoder, kept, 2, 36)
 
     def decode(tokens):
-        return model.decoder(model.encoder.encode_clip(tokens, kept), kept)
+        return model.decoder(model.encoder.encode_clip(tokens, kept), kept, gaps)
 
     others = torch.randn_like(tokens)
     others.view(288, 16)[kept[0]] = tokens.view(288, 16)[kept[0]]
-    pixels, rewards = decode(tokens)
-    assert pixels.shape == (1, 4, 2, 36, 768)
-    assert rewards.shape == (1, 4)
-    torch.testing.assert_close(decode(others), (pixels, rewards))
+    decoded = decode(tokens)
+    assert [part.shape for part in decoded] == [(1, 3, 768), (1, 144, 768), (1, 4)]
+    torch.testing.assert_close(decode(others), decoded)
     others.view(288, 16)[100, 0] += 1
-    assert not torch.allclose(decode(others)[0], pixels)
+    assert not torch.allclose(decode(others)[1], decoded[1])
 
 
 def test_patches_are_squares_in_reading_order():
@@ -78,7 +79,9 @@ def test_position_code():
 
 def test_attention_in_bfloat16_matches_the_fused_kernel():
     inputs = torch.randn(3, 2, 4, 37, 16).bfloat16()
-    torch.testing.assert_close(attend(*inputs).float(), attend(*inputs.float()), atol=0.03, rtol=0)
+    for bias in (None, torch.randint(3, (2, 1, 1, 37)).log()):
+        fused = attend(*inputs.float(), bias)
+        torch.testing.assert_close(attend(*inputs, bias).float(), fused, atol=0.03, rtol=0)
 
 
 def test_augmentation_is_constant_in_time_and_spans_the_papers_range():

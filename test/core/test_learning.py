@@ -88,9 +88,8 @@ def test_the_world_models_loss_adds_up_with_the_kl_clamped(make_agent, sequences
     loss, parts, states = dynamics_loss(agent.world_model, agent.config.world_model, sequences)
     others = sum(parts[name] for name in ("feature", "reward", "discount", "bc"))
     assert loss.item() == pytest.approx(50 + others.item(), rel=1e-5)
-    error = agent.world_model.decoder(states.features.flatten(0, 1)) - sequences["tokens"].flatten(
-        0, 1
-    )
+    features, every_token = states.features.flatten(0, 1), torch.arange(37).expand(18, -1)
+    error = agent.world_model.decoder(features, every_token) - sequences["tokens"].flatten(0, 1)
     assert parts["feature"].item() == pytest.approx(error.square().sum(-1).mean().item(), rel=1e-5)
 
 
@@ -127,8 +126,11 @@ def test_the_target_critic_is_copied_after_the_first_update_then_periodically(
 
 
 def test_a_non_finite_loss_changes_nothing(make_agent, clips, sequences):
-    agent = make_agent()
-    learner, before = Learner(agent, 1, 1, "float32"), copy.deepcopy(agent.state_dict())
+    agent = make_agent(autoencoder={"optimiser": {"muon": True}})
+    learner = Learner(agent, 9, 9, "float32")
+    learner.update_representation(clips)
+    _, states = learner.update_dynamics(sequences)
+    before = copy.deepcopy(learner.state_dict())
     for update, batch in (
         (learner.update_representation, clips),
         (learner.update_control, sequences),
@@ -136,8 +138,10 @@ def test_a_non_finite_loss_changes_nothing(make_agent, clips, sequences):
         batch["reward"][0, 0] = math.nan
         with pytest.raises(NonFiniteError):
             update(batch)
-    assert not changed_parts(before, agent)
-    assert all(value.isfinite().all() for value in learner.state_dict().values())
+    with pytest.raises(NonFiniteError):
+        learner.update_behaviour(states, sequences | {"expert": sequences["expert"] * math.nan})
+    after = learner.state_dict()
+    assert [name for name in before if not before[name].equal(after[name])] == ["random:cpu"]
 
 
 def test_a_restored_learner_goes_on_exactly(make_agent, clips, sequences):
@@ -164,9 +168,23 @@ def test_decay_is_not_scaled_by_the_learning_rate(decay_all, bias):
 
 def test_the_learning_rate_warms_up_and_anneals():
     optimiser, rates = Optimiser(nn.Linear(1, 1), OptimiserConfig(1.0, warmup=2, anneal=0.5), 8), []
-    for optimiser.updates in range(8):
-        rates.append(optimiser.lr)
+    for _ in range(8):
+        rates.append(optimiser.lr.item())
+        optimiser.updates += 1
     assert rates == [0.5, 1, 1, 1, 1, 0.75, 0.5, 0.25]
+
+
+def test_adam_steps_as_pytorchs_does():
+    ours, inputs = nn.Linear(3, 2), torch.randn(8, 3)
+    theirs = copy.deepcopy(ours)
+    optimiser = Optimiser(ours, OptimiserConfig(0.01, decay=0), 5)
+    reference = torch.optim.Adam(theirs.parameters(), 0.01, eps=1e-5)
+    for _ in range(5):
+        optimiser.step(ours(inputs).square().mean())
+        reference.zero_grad()
+        theirs(inputs).square().mean().backward()
+        reference.step()
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
 
 
 @pytest.mark.parametrize("shape", [(16, 48), (48, 16)])
@@ -177,9 +195,7 @@ def test_muon_steps_as_pytorchs_does(shape):
         ours.weight.detach().clone(),
         torch.randn(64, shape[0]),
     )
-    optimiser = Optimiser(
-        nn.Sequential(ours, nn.Linear(shape[1], 1)), OptimiserConfig(0.01, decay=0, muon=True), 3
-    )
+    optimiser = Optimiser(ours, OptimiserConfig(0.01, decay=0, muon=True), 3)
     reference = torch.optim.Muon(
         theirs.parameters(), 0.01, weight_decay=0, adjust_lr_fn="match_rms_adamw"
     )

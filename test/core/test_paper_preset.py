@@ -64,7 +64,14 @@ def test_the_papers_numbers_and_none_of_our_additions():
             "aim_noise": 0,
             "relabel": False,
         },
-        "batch": {"sequences": 36, "expert_sequences": 12, "length": 50},
+        "batch": {
+            "sequences": 36,
+            "expert_sequences": 12,
+            "length": 50,
+            "reuse": 1,
+            "cached": 1,
+            "any_camera": False,
+        },
         "schedule": {
             "random_episodes": 0,
             "autoencoder_updates": 10_000,
@@ -79,6 +86,7 @@ def test_the_papers_numbers_and_none_of_our_additions():
             "heads": 4,
             "state_weight": 0,
             "keypoint_weight": 0,
+            "decoded": 1,
             "optimiser": {"lr": 3e-4, "warmup": 2500},
         },
         "world_model": {
@@ -87,6 +95,7 @@ def test_the_papers_numbers_and_none_of_our_additions():
             "kl_balance": 0.8,
             "kl_min": 0.1,
             "kl_max": 100,
+            "decoded": 1,
             **dict.fromkeys(("kl_weight", "feature_weight", "reward_weight", "bc_weight"), 1),
             "state_weight": 0,
             "optimiser": {"lr": 3e-4, "warmup": 0},

@@ -55,7 +55,7 @@ class RobotState:
     def update(self):
         self.pose = np.eye(4)
         self.pose[:3, 3] = self.kinematics.forward(self.joints)
-        self.pose[:3, :3] = self.kinematics._configuration.data.site(fr3.TOOL).xmat.reshape(3, 3)
+        self.pose[:3, :3] = self.kinematics.tool.xmat.reshape(3, 3)
 
     def get_global_link_transform(self, link):
         return {"fr3_link0": np.eye(4), "fr3_hand_tcp": self.pose}[link]

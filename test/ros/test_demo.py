@@ -92,7 +92,7 @@ def test_a_robots_computer_needs_no_simulator_torch_or_display():
 import sys
 class Absent:
     def find_spec(name, *_):
-        if name in ("mujoco", "gymnasium", "mink", "torch"):
+        if name in ("mujoco", "gymnasium", "torch"):
             raise ModuleNotFoundError(name=name)
 sys.meta_path.insert(0, Absent)
 from mvmwm_core.cli import run

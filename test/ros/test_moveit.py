@@ -11,7 +11,7 @@ from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 from mvmwm_ros import messages, names
 from mvmwm_ros.remote import GraphError
-from sim_training.envs.mujoco.fr3 import READY, TOOL, Kinematics
+from sim_training.envs.mujoco.fr3 import READY, Kinematics
 
 EXAMPLE = (Path(__file__).parents[2] / "config" / "site.example.yaml").read_text()
 START = [0.529, 0, 0.36]
@@ -159,5 +159,5 @@ def test_steps_at_the_table_and_the_edge_of_reach_are_survived_with_the_tool_dow
         assert np.linalg.norm(report.position - edge) > 0.01
         model = Kinematics()
         model.forward(graph.joints)
-        orientation = model._configuration.data.site(TOOL).xmat
+        orientation = model.tool.xmat
         assert orientation == pytest.approx(np.diag([1, -1, -1]).ravel(), abs=0.01)

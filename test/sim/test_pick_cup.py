@@ -6,7 +6,6 @@ from gymnasium.utils.env_checker import check_env
 from sim_training.envs.mujoco import fr3
 from sim_training.envs.registry import make_env, parallel_envs
 from sim_training.envs.seeds import Split
-from sim_training.evaluation import evaluate
 from sim_training.rollout import play
 
 
@@ -41,14 +40,25 @@ def test_it_is_a_gymnasium_environment():
 
 def test_the_expert_succeeds_through_the_policys_interface():
     with parallel_envs(2, "pick_cup", cameras=1, image_size=16, steps_after_success=0) as envs:
-        assert evaluate(envs, expert, Split.TEST, 0, 100, lambda _: None).successes >= 98
+        steps = play(envs, expert, Split.TEST, 0, range(100))
+        assert sum(episode["success"][-1] for finished in steps for _, episode in finished) >= 98
+
+
+def test_the_simulators_step_while_the_learner_works():
+    def meanwhile():
+        answered.append(envs.parent_pipes[0].poll(10))
+
+    answered = []
+    with parallel_envs(1, "pick_cup", image_size=16, max_steps=3) as envs:
+        assert len(list(play(envs, expert, Split.TEST, 0, [0], meanwhile))) == 3
+    assert answered == [True] * 3
 
 
 def test_noisy_demos_miss_on_purpose_but_their_labels_are_clean():
     options = {"image_size": 16, "max_steps": 12, "demo_noise": (0.0, 0.0, 0.07)}
     with parallel_envs(2, "pick_cup", **options) as envs:
         steps = play(envs, expert, Split.DEMO, 0, range(16))
-        episodes = [episode for finished in steps for episode in finished.values()]
+        episodes = [episode for finished in steps for _, episode in finished]
 
     def distances_at_closing(column, rows):
         return np.concatenate([e["distance"][:-1][e[column][rows, -1] < 0] for e in episodes])
@@ -151,7 +161,7 @@ def test_rows_hold_the_action_that_led_to_them_whatever_the_number_of_simulators
     def episodes(count):
         with parallel_envs(count, "pick_cup", image_size=16, steps_after_success=0) as envs:
             steps = play(envs, expert, Split.DEMO, 3, range(4))
-            return {number: episode for finished in steps for number, episode in finished.items()}
+            return {number: episode for finished in steps for number, episode in finished}
 
     one, three = episodes(1), episodes(3)
     assert sorted(one) == sorted(three) == [0, 1, 2, 3]

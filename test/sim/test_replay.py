@@ -2,6 +2,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -13,6 +14,7 @@ from mvmwm_core.settings import overlay
 from sim_training.batches import Batches
 from sim_training.presets import preset_config
 from sim_training.replay import Replay, Segment, Stored, sample_clips, sample_sequences
+from sim_training.team import Team
 
 stored = st.lists(st.integers(2, 160), min_size=1, max_size=6).map(
     lambda lengths: [Stored("demo", number, rows) for number, rows in enumerate(lengths)]
@@ -22,7 +24,9 @@ stored = st.lists(st.integers(2, 160), min_size=1, max_size=6).map(
 def episode(rows, mark):
     columns = dict.fromkeys(("action", "expert", "state", "keypoints"), np.zeros((rows, 4), "f"))
     return columns | {
-        "pictures": np.full((rows, 2, 96, 96, 3), mark, np.uint8),
+        "pictures": np.full((rows, 96, 96, 3, 2), [mark, 100 * mark], "u1")
+        .transpose(0, 4, 1, 2, 3)
+        .copy(),
         "reward": 100 * mark + np.arange(rows, dtype="f"),
         "terminal": np.zeros(rows, bool),
     }
@@ -30,7 +34,7 @@ def episode(rows, mark):
 
 @pytest.fixture
 def replay(tmp_path):
-    replay = Replay(tmp_path)
+    replay = Replay(tmp_path, Team())
     replay.add("demo", 0, episode(5, 1))
     replay.add("policy", 0, episode(11, 2))
     return replay
@@ -61,19 +65,19 @@ def test_episodes_are_equally_likely_and_their_last_start_twice_as_likely():
 
 def test_episodes_come_back_from_disk(replay, tmp_path):
     (tmp_path / "policy-0000001-9.safetensors.partial").write_bytes(b"cut short")
-    again = Replay(tmp_path)
+    again = Replay(tmp_path, Team())
     assert (again.episodes, again.demos) == (replay.episodes, replay.episodes[:1])
     segments = [Segment(again.episodes[1], 9, 11), Segment(again.episodes[0], 1, 2)]
-    rows = again.rows(segments)
+    rows = again.rows(segments, [slice(1, 2), slice(0, 1)])
     assert rows["reward"].tolist() == [209, 210, 101]
     assert rows["is_first"].tolist() == [True, False, True]
-    assert np.array_equal(again.pictures(segments[0]), episode(2, 2)["pictures"])
+    assert rows["pictures"].mean((2, 3, 4)).tolist() == [[200], [200], [1]]
 
 
 def test_a_damaged_episode_is_named(replay, tmp_path):
     (tmp_path / replay.demos[0].name).write_bytes(b"junk")
     with pytest.raises(RunError, match=r"demo-0000000-5.* is damaged"):
-        replay.pictures(Segment(replay.demos[0], 0, 1))
+        replay.rows([Segment(replay.demos[0], 0, 1)], [slice(None)])
 
 
 def batches(replay, **changes):
@@ -90,11 +94,39 @@ def test_only_demos_are_cloned_and_the_roles_swap_in_pretraining(replay, pretrai
     assert batches(replay, demos={"relabel": True}).sequences(pretraining)["clone"].all()
 
 
-def test_cached_features_are_those_encoded_afresh(replay):
-    source = batches(replay, augment={"contrast": 0, "brightness": 0})
-    fresh = source.sequences(False)
-    source._config = overlay(source._config, {"schedule": {"freeze_autoencoder": True}}, "test")
-    source._rng = np.random.default_rng(0)
-    cached = source.sequences(False)
-    assert cached["reward"].equal(fresh["reward"])
-    np.testing.assert_allclose(cached["tokens"], fresh["tokens"], atol=2e-3)
+def test_reused_features_are_those_of_their_rows_and_are_encoded_rarely(replay):
+    source = batches(
+        replay, augment={"contrast": 0, "brightness": 0}, batch={"reuse": 4, "cached": 3}
+    )
+    encode, encoded = source._learner.encode, []
+    source._learner.encode = lambda pictures: encoded.append(1) or encode(pictures)
+    features = {
+        m: encode(torch.full((1, 1, 1, 96, 96, 3), m, dtype=torch.uint8))[0, 0] for m in (1, 2)
+    }
+    for _ in range(20):
+        batch = source.sequences(False)
+        expected = [features[int(reward) // 100] for reward in batch["reward"].flatten()]
+        torch.testing.assert_close(batch["tokens"].flatten(0, 1), torch.stack(expected))
+        assert batch["is_first"][:, 0].all()
+        assert (batch["reward"][batch["clone"]] < 200).all()
+    assert len(encoded) == 5
+
+
+def test_a_cached_batch_is_dropped_when_it_is_old(replay):
+    source = batches(replay, batch={"reuse": 2, "cached": 3, "expert_sequences": 0})
+    source.sequences(False)
+    replay.episodes[:] = replay.demos
+    newest = [source.sequences(False)["reward"].max() for _ in range(12)]
+    assert max(newest[:4]) >= 200 > max(newest[7:])
+
+
+@pytest.mark.parametrize(("any_camera", "seen"), [(False, {1, 2}), (True, {1, 2, 100, 200})])
+def test_control_sees_the_first_camera_or_any(replay, any_camera, seen):
+    source = batches(replay, batch={"any_camera": any_camera, "sequences": 30})
+    source._learner.encode = lambda pictures: pictures
+    assert set(source.sequences(False)["tokens"].unique().tolist()) == seen
+
+
+@given(st.integers(1, 7), st.integers(0, 10**6))
+def test_exactly_one_rank_owns_each_episode(size, number):
+    assert sum(Team(rank, size).owns(number) for rank in range(size)) == 1

@@ -17,10 +17,11 @@ import pytest
 from safetensors.numpy import load_file, save_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from mvmwm_core.errors import RunError
-from mvmwm_core.policy.bundle import Bundle
+from mvmwm_core.errors import BundleError, RunError
+from mvmwm_core.policy.bundle import NETWORKS, Bundle
 from sim_training.checkpoints import Checkpoints
 from sim_training.commands import export, train
+from sim_training.evaluation import Tally
 
 SCRIPT = Path(__file__).parents[2] / "sim_training" / "train.py"
 FLAGS = ["--task", "pick_cup", "--preset", "debug", "--schedule.steps", "240"]
@@ -131,6 +132,23 @@ def test_a_finished_run_is_left_alone_and_exports_the_same_policy(story, tmp_pat
     assert Bundle.load(tmp_path / "again") == Bundle.load(story.out / "policy")
 
 
+def test_int8_is_written_only_if_it_succeeds_as_often(story, tmp_path, monkeypatch):
+    arguments = [str(story.out), "--weights", "int8", "--out"]
+    assert export([*arguments, str(tmp_path / "small")]) == 0
+    small, full = (Bundle.load(path) for path in (tmp_path / "small", story.out / "policy"))
+    assert (small.manifest.weights, full.manifest.weights) == ("int8", "float32")
+    assert b"MatMulInteger" in small.files["encoder.onnx"]
+
+    counts = iter([1, 2, 1, 2])
+    monkeypatch.setattr(Tally, "successes", property(lambda _: next(counts)))
+    monkeypatch.setattr(
+        "sim_training.exporting.export_networks", lambda _: {n: full.files[n] for n in NETWORKS}
+    )
+    with pytest.raises(BundleError, match="int8 succeeded 1 times, and float32 2"):
+        export([*arguments, str(tmp_path / "worse")])
+    assert not (tmp_path / "worse").exists()
+
+
 def test_a_folder_of_something_else_is_refused(tmp_path):
     (tmp_path / "thesis.tex").touch()
     with pytest.raises(RunError, match="neither empty nor a training run"):
@@ -172,4 +190,4 @@ def test_a_non_finite_loss_never_reaches_a_checkpoint(story, tmp_path):
     with pytest.raises(RunError, match="10 updates in a row were not finite"):
         train([*FLAGS, "--out", str(out), "--checkpoint-seconds", "0"])
     assert updates(out) == [20, 0, 0]
-    assert np.isnan(load_file(out / "non_finite_batch.safetensors")["action"]).all()
+    assert np.isnan(load_file(out / "non_finite_batch-0.safetensors")["action"]).all()

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-import mink
 import mujoco
 import numpy as np
 
@@ -19,42 +18,56 @@ MOVE_SECONDS = 0.25
 STILL_FINGERS = 0.002
 """Metres per second under which a finger has stopped."""
 
-_POINTING_DOWN = mink.SO3(np.array([0.0, 1.0, 0.0, 0.0]))
+_POINTING_DOWN = np.array([0.0, 1.0, 0.0, 0.0])
+_POSTURE_COST = 1e-6
+"""The arm has a joint to spare; a faint pull to `READY` keeps its elbow from wandering."""
 _TOLERANCE = 1e-4
 _MAX_ITERATIONS = 20
 
 
 class Kinematics:
-    """Between the 7 joint angles and the tool point in the base frame, with the tool down."""
+    """Between the 7 joint angles and the tool point in the base frame, with the tool down.
+
+    Written on MuJoCo's Jacobian: a general solver such as mink took a fifth of a step's time.
+    """
 
     def __init__(self) -> None:
-        model = mujoco.MjModel.from_xml_path(str(Path(__file__).with_name("fr3.xml")))
-        self._configuration = mink.Configuration(model)
-        self._limits = [mink.ConfigurationLimit(model)]
-        self._tool = mink.FrameTask(TOOL, "site", position_cost=1.0, orientation_cost=1.0)
-        # The arm has a joint to spare; this keeps its elbow from wandering.
-        self._posture = mink.PostureTask(model, cost=1e-3)
-        self._posture.set_target(self._with_fingers(READY))
+        self._model = mujoco.MjModel.from_xml_path(str(Path(__file__).with_name("fr3.xml")))
+        self._data = mujoco.MjData(self._model)
+        self._limits = self._model.jnt_range[: len(READY)].T
+        self.tool = self._data.site(TOOL)
+        """As the last call left it."""
 
     def forward(self, joints: Vector) -> Vector:
-        self._configuration.update(self._with_fingers(joints))
-        return np.asarray(self._configuration.data.site(TOOL).xpos - BASE)
+        self._data.qpos[: len(READY)] = joints
+        mujoco.mj_kinematics(self._model, self._data)
+        return np.asarray(self.tool.xpos - BASE)
 
     def inverse(self, position: Vector, start: Vector) -> Vector | None:
         """The joint angles near `start` that reach `position`, or None where there are none."""
-        configuration = self._configuration
-        configuration.update(self._with_fingers(start))
-        self._tool.set_target(
-            mink.SE3.from_rotation_and_translation(_POINTING_DOWN, position + BASE)
-        )
-        tasks = [self._tool, self._posture]
+        joints, error = start, self._error(position, start)
         for _ in range(_MAX_ITERATIONS):
-            change = mink.solve_ik(configuration, tasks, 1.0, "daqp", limits=self._limits)
-            configuration.integrate_inplace(change, 1.0)
-            if np.abs(self._tool.compute_error(configuration)).max() < _TOLERANCE:
-                return np.array(configuration.q[: len(READY)])
+            jacobian = self._jacobian()
+            curvature = jacobian.T @ jacobian + _POSTURE_COST * np.eye(len(READY))
+            slope = jacobian.T @ error + _POSTURE_COST * (READY - joints)
+            joints = (joints + np.linalg.solve(curvature, slope)).clip(*self._limits)
+            error = self._error(position, joints)
+            if np.abs(error).max() < _TOLERANCE:
+                return joints
         return None
 
-    @staticmethod
-    def _with_fingers(joints: Vector) -> Vector:
-        return np.append(joints, [FINGER_TRAVEL / 2] * 2)
+    def _error(self, position: Vector, joints: Vector) -> Vector:
+        """The shift and the turn, along the base frame's axes, that the tool has yet to make."""
+        error, back, turn = np.empty(6), np.empty(4), np.empty(4)
+        error[:3] = position - self.forward(joints)
+        mujoco.mju_mat2Quat(back, self.tool.xmat)
+        mujoco.mju_negQuat(back, back)
+        mujoco.mju_mulQuat(turn, _POINTING_DOWN, back)
+        mujoco.mju_quat2Vel(error[3:], turn, 1.0)
+        return error
+
+    def _jacobian(self) -> Vector:
+        jacobian = np.empty((6, self._model.nv))
+        mujoco.mj_comPos(self._model, self._data)
+        mujoco.mj_jacSite(self._model, self._data, jacobian[:3], jacobian[3:], self.tool.id)
+        return jacobian[:, : len(READY)]

@@ -1,7 +1,9 @@
 """The simulated table with its FR3: controllers, physics and pictures. Tasks add the objects."""
 
+import functools
 from pathlib import Path
 
+import cv2
 import mujoco
 import numpy as np
 from numpy.typing import NDArray
@@ -29,6 +31,15 @@ class UnstablePhysicsError(MvmwmError):
 
 def table_spec() -> mujoco.MjSpec:
     return mujoco.MjSpec.from_file(str(Path(__file__).with_name("table.xml")))
+
+
+@functools.lru_cache(maxsize=8)
+def _spline_weights(times: tuple[float, ...], timestep: float) -> Vector:
+    """(2, ticks, 2 knots): a spline's place and speed, from its knots' places and then speeds."""
+    places, speeds = np.split(np.eye(2 * (1 + len(times))), 2)
+    spline = CubicHermiteSpline([0.0, *times], places, speeds)
+    ticks = np.arange(timestep, times[-1], timestep)
+    return np.stack([spline(ticks), spline(ticks, 1)])
 
 
 class Scene:
@@ -72,13 +83,9 @@ class Scene:
 
     def follow(self, times: Vector, positions: Vector, velocities: Vector) -> None:
         """Replace the arm's trajectory by one from here through waypoints, `times` s from now."""
-        spline = CubicHermiteSpline(
-            np.append(0.0, times),
-            np.vstack([self.joints, positions]),
-            np.vstack([self.data.qvel[_ARM], velocities]),
-        )
-        ticks = np.arange(self.model.opt.timestep, times[-1], self.model.opt.timestep)
-        self._setpoints = np.vstack([spline(ticks) + self._lead * spline(ticks, 1), positions[-1]])
+        knots = np.vstack([self.joints, positions, self.data.qvel[_ARM], velocities])
+        place, speed = _spline_weights(tuple(times), self.model.opt.timestep) @ knots
+        self._setpoints = np.vstack([place + self._lead * speed, positions[-1]])
 
     def set_gripper(self, gripper_open: bool) -> None:
         self.gripper_open = gripper_open
@@ -113,19 +120,24 @@ class Scene:
     ) -> NDArray[np.uint8]:
         """An RGB picture; `fov` is the vertical field of view in degrees."""
         if (height, width) not in self._renderers:
-            self.model.vis.global_.offheight, self.model.vis.global_.offwidth = height, width
-            try:
-                self._renderers[height, width] = mujoco.Renderer(self.model, height, width, 200)
-            except Exception as error:  # Each OpenGL back end fails in its own way.
-                raise MvmwmError(NO_OPENGL.format(error)) from error
+            self._renderers[height, width] = self._new_renderer(2 * height, 2 * width)
         renderer = self._renderers[height, width]
         self.model.cam_fovy[0] = fov
         self.data.cam_xpos[0] = view.position
         # MuJoCo's cameras look along -z, with +x to the right.
         self.data.cam_xmat[0] = (view.rotation * [-1, 1, -1]).ravel()
         renderer.update_scene(self.data, 0)
-        return np.asarray(renderer.render())
+        # Four samples a pixel. In software this takes half the time of OpenGL's multisampling.
+        picture = cv2.resize(renderer.render(), (width, height), interpolation=cv2.INTER_AREA)
+        return np.asarray(picture, np.uint8)
 
     def close(self) -> None:
         while self._renderers:
             self._renderers.popitem()[1].close()
+
+    def _new_renderer(self, height: int, width: int) -> mujoco.Renderer:
+        self.model.vis.global_.offheight, self.model.vis.global_.offwidth = height, width
+        try:
+            return mujoco.Renderer(self.model, height, width, max_geom=200)
+        except Exception as error:  # Each OpenGL back end fails in its own way.
+            raise MvmwmError(NO_OPENGL.format(error)) from error

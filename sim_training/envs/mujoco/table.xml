@@ -4,7 +4,7 @@
   <statistic extent="2" center="0 0 1"/>
   <visual>
     <global offwidth="96" offheight="96"/>
-    <quality offsamples="4" numslices="10" numstacks="4" numquads="1" shadowsize="0"/>
+    <quality offsamples="0" numslices="10" numstacks="4" numquads="1" shadowsize="0"/>
     <map znear="0.1" zfar="4"/>
     <headlight ambient="0.4 0.4 0.4" diffuse="0.25 0.25 0.25" specular="0 0 0"/>
   </visual>

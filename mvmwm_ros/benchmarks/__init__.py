@@ -1,0 +1,1 @@
+"""The parts of `mvmwm bench` that time the way from a camera to a command."""

@@ -1,0 +1,60 @@
+"""Short runs of the real training command, and the episodes that benchmarks store."""
+
+import functools
+import json
+import os
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from mvmwm_core.errors import RunError
+from mvmwm_core.settings import Tree, flatten
+from sim_training.envs.registry import parallel_envs
+from sim_training.envs.seeds import Split
+from sim_training.players import demonstrate
+from sim_training.rollout import Episode, play
+
+EIGHTH: Tree = {"autoencoder": {"batch": 32}, "batch": {"sequences": 4, "expert_sequences": 2}}
+"""Of the paper's batch."""
+DEMO_STEPS = 49
+
+
+@functools.cache
+def demo_episodes() -> list[Episode]:
+    with parallel_envs(2, "pick_cup", max_steps=DEMO_STEPS) as envs:
+        steps = play(envs, demonstrate, Split.DEMO, 0, range(4))
+        return [episode for finished in steps for _, episode in finished]
+
+
+@dataclass(frozen=True)
+class Finished:
+    seconds: float
+    memory: int
+    """Bytes, at the peak."""
+    rows: list[dict[str, Any]]
+
+    def when(self, group: str) -> list[float]:
+        """The run's clock at each row of a group of its metrics."""
+        return [row["seconds"] for row in self.rows if row["group"] == group]
+
+
+def arguments(folder: Path, *changes: Tree) -> list[str]:
+    settings = {key: value for change in changes for key, value in flatten(change).items()}
+    return [f"--out={folder}", *(f"--{k.replace('_', '-')}={v}" for k, v in settings.items())]
+
+
+def train(folder: Path, *changes: Tree) -> Finished:
+    command = [sys.executable, "-m", "sim_training.train", *arguments(folder, *changes)]
+    began = time.perf_counter()
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        assert process.stderr
+        log = process.stderr.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    seconds = time.perf_counter() - began
+    if status:
+        raise RunError(f"a benchmark's run failed:\n{log[-2000:]}")
+    rows = (folder / "metrics.jsonl").read_text().splitlines()
+    return Finished(seconds, 1024 * usage.ru_maxrss, [json.loads(row) for row in rows])

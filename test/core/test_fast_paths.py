@@ -1,0 +1,199 @@
+"""Each quick way of computing, against the plain one."""
+
+import copy
+from contextlib import contextmanager, nullcontext
+from types import SimpleNamespace
+
+import pytest
+import torch
+from torch.nn import functional as F
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
+
+from mvmwm_core.learning.compiled import Graphed, compile_parts
+from mvmwm_core.learning.dynamics import dynamics_loss
+from mvmwm_core.learning.learner import Learner, NonFiniteError
+from mvmwm_core.learning.representation import representation_loss
+from mvmwm_core.models.autoencoder import patchify
+from mvmwm_core.models.distributions import symlog
+from mvmwm_core.models.linear import Linear
+from mvmwm_core.models.masking import sample_gaps, sample_kept
+
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+SCHEDULED = {"lr": 3e-3, "warmup": 3, "anneal": 0.6, "muon": True}
+BUSY = {
+    "autoencoder": {"state_weight": 1, "keypoint_weight": 1, "decoded": 0.5},
+    "world_model": {"state_weight": 1, "decoded": 0.5, "optimiser": SCHEDULED},
+    "behaviour": {"target_every": 2, "starts": 0.5},
+}
+
+
+def with_gradients(loss, module):
+    return loss, torch.autograd.grad(loss, list(module.parameters()), materialize_grads=True)
+
+
+def plain_representation_loss(model, clips, kept):
+    """As the paper has it: a mask token in every gap of the 288."""
+    encoder, decoder = model.encoder, model.decoder
+    pixels = encoder.pixels(clips["pictures"])
+    projected = decoder.project(encoder.encode_clip(encoder.tokenise(pixels), kept))
+    filled = decoder.mask_token.repeat(len(kept), 288, 1)
+    filled[torch.arange(len(kept))[:, None], kept] = projected[:, 1:]
+    tokens = [
+        filled + (decoder.codes() + decoder.time[:, None, None]).flatten(0, 2),
+        (decoder.mask_token + decoder.reward_code + decoder.time).expand(len(kept), -1, -1),
+        projected[:, :1] + decoder.class_code,
+    ]
+    decoded = decoder.blocks(torch.cat(tokens, 1))
+    reward = F.mse_loss(decoder.reward_head(decoded[:, 288:292])[..., 0], symlog(clips["reward"]))
+    target = patchify(pixels, 16).flatten(1, 3)
+    return F.mse_loss(decoder.pixel_head(decoded[:, :288]), target) + reward
+
+
+@pytest.mark.parametrize("shared_views", [True, False])
+@pytest.mark.parametrize("view_masking", [True, False])
+def test_decoding_equal_mask_tokens_once_changes_no_loss_or_gradient(
+    make_agent, clips, shared_views, view_masking
+):
+    changes = {"shared_views": shared_views, "view_masking": view_masking, "mask_ratio": 0.5}
+    agent = make_agent(autoencoder=changes | {"decoder_depth": 2})
+    model, config = agent.autoencoder, agent.config.autoencoder
+    torch.manual_seed(1)
+    kept = sample_kept(config, 2, 2, 36, torch.device("cpu"))
+    torch.manual_seed(1)
+    ours = with_gradients(representation_loss(model, config, clips)[0], model)
+    plain = with_gradients(plain_representation_loss(model, clips, kept), model)
+    torch.testing.assert_close(ours, plain, rtol=1e-4, atol=1e-6)
+
+
+@pytest.mark.parametrize("shared_views", [True, False])
+def test_a_decoded_quarter_stands_for_every_masked_token_alike(make_agent, shared_views):
+    config = make_agent(autoencoder={"decoded": 0.25, "shared_views": shared_views}).config
+    kept = sample_kept(config.autoencoder, 1, 2, 36, torch.device("cpu"))
+    gaps = sample_gaps(config.autoencoder, kept.expand(6000, -1), 2, 36)
+    assert gaps.tokens[0].numel() == 72
+    weight = torch.zeros(288).index_add(0, gaps.tokens.flatten(), gaps.weight.flatten()) / 6000
+    assert weight.tolist() == pytest.approx(
+        torch.ones(288).index_fill(0, kept[0], 0).tolist(), abs=0.1
+    )
+
+
+def test_a_large_linear_layer_on_onednn_is_pytorchs():
+    layer, x = Linear(256, 320), torch.randn(4, 70, 257)[..., 1:].requires_grad_()
+    ours, plain = (
+        (y, torch.autograd.grad(y.square().mean(), [x, layer.weight, layer.bias]))
+        for y in (layer(x), F.linear(x, layer.weight, layer.bias))
+    )
+    torch.testing.assert_close(ours, plain)
+
+
+@pytest.mark.parametrize("change", ["one gradient a loop", "compiled"])
+def test_the_world_models_loss_and_gradients_stay_the_same(make_agent, sequences, change):
+    agent = make_agent()
+    plain = copy.deepcopy(agent)
+    plain.world_model.rssm.loops_share_gradients = False
+    if change == "compiled":
+        compile_parts(agent, backend="aot_eager")
+
+    def measure(model):
+        torch.manual_seed(1)
+        return with_gradients(dynamics_loss(model, agent.config.world_model, sequences)[0], model)
+
+    ours, theirs = measure(agent.world_model), measure(plain.world_model)
+    torch.testing.assert_close(ours, theirs, rtol=1e-4, atol=1e-5)
+
+
+class Tape(TorchDispatchMode):
+    """Stands in for a CUDA graph: it replays the recorded operations on the recorded memory, and
+    no Python. Like a graph, it refuses what would wait for the device or copy to it."""
+
+    def __init__(self):
+        super().__init__()
+        self.steps, self.just_recorded = [], True
+
+    def __torch_dispatch__(self, function, types, arguments=(), keywords=None):
+        name = function.overloadpacket.__name__
+        assert name not in ("_local_scalar_dense", "nonzero", "masked_select", "lift_fresh"), name
+        if name.startswith("index"):
+            assert all(
+                i.dtype != torch.bool for i in tree_leaves(arguments[1]) if torch.is_tensor(i)
+            )
+        result = function(*arguments, **(keywords or {}))
+        if not function.is_view:
+            self.steps.append((function, arguments, keywords or {}, result))
+        return result
+
+    @torch.no_grad()
+    def replay(self):
+        # Recording a real graph computes nothing; recording here did.
+        for function, arguments, keywords, result in [] if self.just_recorded else self.steps:
+            fresh = function(*arguments, **keywords)
+            for old, new in zip(tree_leaves(result), tree_leaves(fresh), strict=True):
+                if torch.is_tensor(old) and old is not new:
+                    old.copy_(new)
+        self.just_recorded = False
+
+
+@pytest.fixture
+def taped(monkeypatch):
+    @contextmanager
+    def record(tape, **_):
+        with tape:
+            yield
+
+    stream = SimpleNamespace(wait_stream=lambda _: None)
+    for name, fake in {
+        "CUDAGraph": Tape,
+        "graph": record,
+        "Stream": lambda: stream,
+        "current_stream": lambda: stream,
+        "stream": nullcontext,
+    }.items():
+        monkeypatch.setattr(torch.cuda, name, fake)
+
+
+def graphed(learner):
+    learner._work = {name: Graphed(work) for name, work in learner._work.items()}
+    return learner
+
+
+def train(learner, clips, sequences):
+    """Seven rounds on changing data; the sixth is not finite."""
+    torch.manual_seed(1)
+    metrics = []
+    for number in range(7):
+        scale = float("nan") if number == 5 else 1 + number
+        for update, batch in (
+            (learner.update_representation, clips),
+            (learner.update_control, sequences),
+        ):
+            batch = {key: value.to(learner.device) for key, value in batch.items()}
+            with pytest.raises(NonFiniteError) if number == 5 else nullcontext():
+                metrics.append(update(batch | {"reward": batch["reward"] * scale}))
+        metrics.append(
+            learner.encode(clips["pictures"][:, :, :1].to(learner.device) // (1 + number))
+        )
+    return metrics, learner.state_dict()
+
+
+def test_replayed_updates_are_the_plain_ones_and_never_wait(make_agent, clips, sequences, taped):
+    agent = make_agent(**BUSY)
+    plain, replayed = (Learner(copy.deepcopy(agent), 6, 6, "float32") for _ in range(2))
+    expected = train(plain, clips, sequences)
+    torch.testing.assert_close(train(graphed(replayed), clips, sequences), expected)
+
+
+@needs_gpu
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+def test_on_a_gpu_the_compiled_path_is_the_plain_one(make_agent, clips, sequences, precision):
+    agent = make_agent(**BUSY).cuda()
+    with torch._inductor.config.patch(fallback_random=True):
+        (plain, _), (compiled, state) = (
+            train(Learner(copy.deepcopy(agent), 6, 6, precision, on), clips, sequences)
+            for on in (False, True)
+        )
+    assert state["autoencoder:updates"] == state["critic:updates"] == 6
+    for ours, theirs in zip(compiled, plain, strict=True):
+        if isinstance(ours, dict):
+            name = "pixel" if "pixel" in ours else "feature"
+            assert ours[name].item() == pytest.approx(theirs[name].item(), rel=0.1)
