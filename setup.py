@@ -17,6 +17,7 @@ TRAIN = [
     "safetensors>=0.5",
     "tensorboard>=2.18",
     "filelock>=3.13",
+    "matplotlib>=3.8",
 ]
 TOOLS = [
     "hypothesis",
@@ -91,6 +92,7 @@ setup(
             "train = sim_training.commands:train",
             "export = sim_training.commands:export",
             "eval = sim_training.commands:evaluate",
+            "scene = sim_training.commands:scene",
             "demo = mvmwm_ros.commands:demo",
             "doctor = mvmwm_ros.commands:doctor",
             "align = mvmwm_ros.commands:align",

@@ -12,7 +12,15 @@ from mvmwm_core.errors import MvmwmError
 Command = Callable[[Sequence[str]], int]
 
 _EXTRAS = {
-    "train": ("torch", "safetensors", "tensorboard", "filelock", "onnx", "onnxscript"),
+    "train": (
+        "torch",
+        "safetensors",
+        "tensorboard",
+        "filelock",
+        "onnx",
+        "onnxscript",
+        "matplotlib",
+    ),
     "sim": ("mujoco", "gymnasium"),
     "demo": ("rclpy", "sensor_msgs", "builtin_interfaces"),
 }
@@ -52,10 +60,11 @@ def run(command: Command, arguments: Sequence[str]) -> int:
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     except ModuleNotFoundError as error:
-        extra = next((extra for extra, names in _EXTRAS.items() if error.name in names), None)
+        missing = (error.name or "").partition(".")[0]
+        extra = next((extra for extra, names in _EXTRAS.items() if missing in names), None)
         if extra is None:
             raise
-        message = f"{error.name} is missing; it comes with the `{extra}` extra: "
+        message = f"{missing} is missing; it comes with the `{extra}` extra: "
         message += f'pip install ".[{extra}]" in a checkout'
         if extra == "demo":
             message += ". Where ROS 2 is installed, source its setup.bash instead"

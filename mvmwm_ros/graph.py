@@ -64,7 +64,8 @@ class Options:
     record: bool = _option(True, "Record every episode as a bag")
     params: str = _option("", "A ROS parameter file, such as a copy of config/thresholds.yaml")
     namespace: str = _option("", f"By default none for a real robot, and {SIM_NAMESPACE} otherwise")
-    views: str = _option("medium", "In simulation: fixed, weak, medium or strong")
+    views: str = _option("", "In simulation: a level of `mvmwm eval --views`")
+    scene: str = _option("plain", "In simulation: plain, random, held_out, or a scene file")
     episodes: int = _option(1, "In simulation: how many to run; with 0, wait for `start`")
     seed: int = _option(0, "In simulation: which episodes")
     time_scale: float = _option(1.0, "In simulation: simulated seconds a second")
@@ -164,7 +165,7 @@ def nodes(options: Options, result: str = "") -> list[NodeSpec]:
     if options.record:
         listed["recorder"] = {}
     if options.simulated:
-        scene = given("policy", "views", "seed", "time_scale")
+        scene = given("policy", "views", "scene", "seed", "time_scale")
         listed["sim_robot"] = scene | {"franka_drivers": arm == "moveit"}
     if options.simulated and options.episodes:
         listed["sim_operator"] = given("policy", "episodes", "video", "time_scale") | {

@@ -10,6 +10,8 @@ from torch import Tensor
 
 from mvmwm_core.errors import RunError
 from mvmwm_core.files import write_whole
+from mvmwm_core.learning.learner import owned_by
+from mvmwm_core.models.agent import Agent
 
 _MANIFEST = "manifest.json"
 _log = logging.getLogger(__name__)
@@ -76,3 +78,20 @@ class Checkpoints:
             return msgspec.json.decode(path.read_bytes(), type=list[_Entry])
         except msgspec.DecodeError as error:
             raise RunError(f"{path} is damaged: {error}") from error
+
+
+def load_weights(agent: Agent, run: Path) -> None:
+    """Give `agent` the weights of a run's last checkpoint."""
+    checkpoint = Checkpoints(run / "checkpoints").load()
+    if checkpoint is None:
+        raise RunError(f"{run} has no checkpoint yet")
+    weights = owned_by("agent", checkpoint[0])
+    theirs, ours = (
+        {k: tuple(v.shape) for k, v in w.items()} for w in (weights, agent.state_dict())
+    )
+    if unlike := [name for name in ours | theirs if ours.get(name) != theirs.get(name)]:
+        raise RunError(
+            f"the networks of {run} have other sizes: {unlike[0]} is {theirs.get(unlike[0])} "
+            f"there and {ours.get(unlike[0])} here. Give the preset and sizes of its run.json"
+        )
+    agent.load_state_dict(weights)

@@ -7,3 +7,4 @@ export = lazy(
     "sim_training.cli.export", "Write a run's policy as a bundle, checked against PyTorch."
 )
 evaluate = lazy("sim_training.cli.evaluate", "Measure a policy's success rate in simulation.")
+scene = lazy("sim_training.cli.scene", "Preview a scene as a sheet of pictures.")

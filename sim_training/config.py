@@ -110,6 +110,10 @@ class TrainConfig(AgentConfig):
     preset: Preset = "paper"
     views: ViewLevel = "medium"
     """How far the cameras stray from the front view."""
+    scene: str = "plain"
+    """plain is the paper's one look; random, held_out or a scene file draw one an episode."""
+    init_from: str = ""
+    """Another run's folder, whose last weights this one starts from."""
     seed: Seed = 0
     env: EnvConfig = EnvConfig()
     demos: DemoConfig = DemoConfig()

@@ -1,7 +1,7 @@
 """Scores a player, or an exported policy, over a numbered set of episodes."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +13,7 @@ from mvmwm_core.video import VideoWriter, enlarge, tile
 from sim_training.envs.registry import parallel_envs
 from sim_training.envs.seeds import Split
 from sim_training.envs.views import ViewLevel
+from sim_training.envs.worlds import World
 from sim_training.players import PolicyPlayer
 from sim_training.rollout import Array, Episode, play
 
@@ -37,17 +38,22 @@ class Tally:
     """What finished episodes came to."""
 
     outcomes: list[Outcome] = field(default_factory=list)
-    films: dict[int, Array] = field(default_factory=dict)
-    """What the policy's first camera saw in the first few episodes."""
+    _films: dict[int, Array] = field(default_factory=dict)
 
-    def add(self, number: int, episode: Episode) -> None:
-        distance, rewards = float(episode["distance"][-1]), episode["reward"][1:]
-        success = float(episode["success"][-1])
-        self.outcomes.append(
-            Outcome(success, float(rewards.sum()), len(rewards), distance, distance < NEAR)
-        )
-        if number < _FILMED:
-            self.films[number] = episode["pictures"][:, 0]
+    def add(self, finished: list[tuple[int, Episode]]) -> None:
+        for number, episode in finished:
+            distance, rewards = float(episode["distance"][-1]), episode["reward"][1:]
+            success = float(episode["success"][-1])
+            self.outcomes.append(
+                Outcome(success, float(rewards.sum()), len(rewards), distance, distance < NEAR)
+            )
+            if number < _FILMED:
+                self._films[number] = episode["pictures"][:, 0]
+
+    @property
+    def films(self) -> list[Array]:
+        """What the policy's first camera saw in the first few episodes."""
+        return [self._films[number] for number in sorted(self._films)]
 
     @property
     def successes(self) -> int:
@@ -59,39 +65,27 @@ class Tally:
         count, *sums = total([len(columns), *columns.sum(0).tolist()])
         return {name: value / count for name, value in zip(Outcome._fields, sums, strict=True)}
 
-    def write_video(self, path: Path) -> None:
-        """The filmed episodes side by side; those that end early hold their last frame."""
-        films = [self.films[index] for index in sorted(self.films)]
-        video = VideoWriter(path, fps=5)
-        for t in range(max(map(len, films))):
-            frame = tile(np.array([[film[min(t, len(film) - 1)] for film in films]]))
-            video.add(enlarge(frame, 2))
-        video.close()
 
-
-def evaluate_policy(
-    policy: Policy,
-    views: ViewLevel,
-    split: Split,
-    seed: int,
-    episodes: int,
-    on_step: Callable[[int], object],
-) -> Tally:
-    """Each episode runs until it succeeds, is lost, or reaches the task's limit.
-
-    `on_step` is told after every step how many episodes it finished.
-    """
-    manifest, tally = policy.manifest, Tally()
+def policy_episodes(
+    policy: Policy, views: ViewLevel, world: World | None, split: Split, seed: int, episodes: int
+) -> Generator[list[tuple[int, Episode]], None, None]:
+    """As `play` yields them. Each runs until it succeeds, is lost, or reaches the task's limit."""
+    manifest = policy.manifest
     with parallel_envs(
         min(episodes, 2 * (os.cpu_count() or 1), _MAX_SIMULATORS),
         manifest.task,
+        world=world,
         views=views,
         cameras=len(manifest.cameras),
         image_size=manifest.image_size,
         steps_after_success=0,
     ) as envs:
-        for finished in play(envs, PolicyPlayer(policy), split, seed, range(episodes)):
-            for number, episode in finished:
-                tally.add(number, episode)
-            on_step(len(finished))
-    return tally
+        yield from play(envs, PolicyPlayer(policy), split, seed, range(episodes))
+
+
+def write_video(path: Path, films: list[Array]) -> None:
+    """Episodes side by side; those that end early hold their last frame."""
+    video = VideoWriter(path, fps=5)
+    for t in range(max(map(len, films))):
+        video.add(enlarge(tile(np.array([[film[min(t, len(film) - 1)] for film in films]])), 2))
+    video.close()

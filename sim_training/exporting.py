@@ -2,23 +2,23 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import closing
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from mvmwm_core.errors import BundleError, RunError
+from mvmwm_core.errors import BundleError
 from mvmwm_core.learning.export import check_parity, export_networks
-from mvmwm_core.learning.learner import owned_by
 from mvmwm_core.learning.quantise import quantise
 from mvmwm_core.models.agent import Agent
 from mvmwm_core.policy.bundle import Bundle, Manifest, Success, Weights, check_replaceable
 from mvmwm_core.policy.policy import Policy
 from mvmwm_core.video import encode_png
-from sim_training.checkpoints import Checkpoints
+from sim_training.checkpoints import load_weights
 from sim_training.envs.registry import task_type
 from sim_training.envs.seeds import Split
-from sim_training.envs.views import FIELD_OF_VIEW, VIEW_RANGES
-from sim_training.evaluation import Tally, evaluate_policy
+from sim_training.envs.views import FIELD_OF_VIEW, Orbit, view_ranges
+from sim_training.evaluation import Tally, policy_episodes
 from sim_training.run import Run
 
 _REFERENCE_FRAMES = 4
@@ -36,20 +36,25 @@ def export_run(
     Unless `weights` says which, large networks become int8 if they play those episodes as well.
     """
     check_replaceable(folder)
-    checkpoint = Checkpoints(run.folder / "checkpoints").load()
-    if checkpoint is None:
-        raise RunError(f"{run.folder} has no checkpoint yet")
     config, episodes = run.record.config, run.record.config.evaluation.final_episodes
     agent = Agent(config, run.record.spaces)
-    agent.load_state_dict(owned_by("agent", checkpoint[0]))
+    load_weights(agent, run.folder)
 
     def measure(policy: Policy, count: Callable[[int], object]) -> Tally:
-        return evaluate_policy(policy, config.views, Split.VALIDATION, config.seed, episodes, count)
+        tally, world = Tally(), run.record.world
+        steps = policy_episodes(
+            policy, config.views, world, Split.VALIDATION, config.seed, episodes
+        )
+        with closing(steps):
+            for finished in steps:
+                tally.add(finished)
+                count(len(finished))
+        return tally
 
     manifest, files = _manifest(run), export_networks(agent)
     policy = Policy(Bundle(manifest, files), provider="cpu")
     tally = measure(policy, on_step)
-    check_parity(agent, policy, (film[:, None] for film in tally.films.values()))
+    check_parity(agent, policy, (film[:, None] for film in tally.films))
 
     if weights == "int8" or (weights is None and sum(map(len, files.values())) > _LARGE_BYTES):
         small = {name: quantise(network) for name, network in files.items()}
@@ -61,8 +66,8 @@ def export_run(
             raise BundleError(f"of {episodes} episodes, {result}; nothing was written")
         _log.info("%s; the bundle is %s", result, manifest.weights)
 
-    for index in sorted(tally.films)[:_REFERENCE_FRAMES]:
-        files[f"reference_{index}.png"] = encode_png(tally.films[index][0])
+    for index, film in enumerate(tally.films[:_REFERENCE_FRAMES]):
+        files[f"reference_{index}.png"] = encode_png(film[0])
     success = Success(tally.successes / episodes, episodes, config.views)
     Bundle(replace(manifest, success=success), files).save(folder)
     return tally
@@ -81,7 +86,7 @@ def _manifest(run: Run) -> Manifest:
         start=task.start,
         max_steps=task.max_steps,
         views=config.views,
-        view_ranges=VIEW_RANGES[config.views],
+        view_ranges=view_ranges(config.views, record.world.camera if record.world else Orbit()),
         command=record.command,
         commit=record.commit,
     )

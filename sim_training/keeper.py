@@ -1,9 +1,10 @@
 """Keeps a run's state on disk: restores it, saves it when it is time, and stops when asked."""
 
 import time
+from pathlib import Path
 
 from mvmwm_core.learning.learner import Learner
-from sim_training.checkpoints import Checkpoints, Progress
+from sim_training.checkpoints import Checkpoints, Progress, load_weights
 from sim_training.metrics import MetricsLog
 from sim_training.run import Run
 from sim_training.stopping import StopRequest
@@ -20,6 +21,8 @@ class Keeper:
         if checkpoint := self._checkpoints.load():
             tensors, self.progress = checkpoint
             learner.load_state_dict(tensors)
+        elif start := run.record.config.init_from:
+            load_weights(learner.agent, Path(start))
         self._saved_at = time.monotonic()
         self.metrics = MetricsLog(run, self.progress.metrics_bytes, self.seconds, team.leads)
 

@@ -11,11 +11,11 @@ from sim_training.envs.seeds import Split, episode_seed
 
 Array = NDArray[Any]
 Episode = dict[str, Array]
-"""Rows (T, ...), as `mvmwm_core.learning.batch` describes them, with `success` and `distance`."""
+"""Rows (T, ...), as `mvmwm_core.learning.batch` describes them, and the rest of `_FROM_INFO`."""
 Player = Callable[[Array, Array, Array], Array]
 """Each simulator's pictures, whether its episode starts, and a demo's action, to actions."""
 
-_FROM_INFO = ("expert", "state", "keypoints", "success", "distance")
+_FROM_INFO = ("expert", "state", "keypoints", "success", "distance", "angles")
 
 
 def play(

@@ -16,6 +16,7 @@ from mvmwm_core.policy.action import ActionSpec
 from mvmwm_core.settings import as_tree, flatten
 from sim_training.config import TrainConfig
 from sim_training.envs.registry import task_type
+from sim_training.envs.worlds import World, load_world
 
 FORMAT_VERSION = 1
 _RECORD, _LOCK = "run.json", "lock"
@@ -31,6 +32,8 @@ class Record(msgspec.Struct, frozen=True):
     action: ActionSpec
     command: str
     commit: str | None
+    world: World | None = None
+    """What `config.scene` described."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,9 @@ class Run:
 @contextmanager
 def claim(folder: Path, config: TrainConfig, command: str) -> Iterator[Run]:
     """Start a run in `folder`, or take up the one there if it has the same config."""
+    world = load_world(config.scene)
+    if config.init_from and not (folder / _RECORD).exists():
+        _check_start(config)
     folder.mkdir(parents=True, exist_ok=True)
     names = {path.name for path in folder.iterdir()} - {_LOCK, _RECORD + PARTIAL}
     if names and _RECORD not in names:
@@ -73,10 +79,10 @@ def claim(folder: Path, config: TrainConfig, command: str) -> Iterator[Run]:
         raise RunError(f"another process is training in {folder}") from None
     try:
         if not (folder / _RECORD).exists():
-            record = msgspec.json.encode(_new_record(config, command))
+            record = msgspec.json.encode(_new_record(config, world, command))
             write_whole(folder / _RECORD, msgspec.json.format(record))
         run = Run.open(folder)
-        _require_same(run, config)
+        _require_same(run, config, world)
         for partial in folder.glob(f"*/*{PARTIAL}"):
             partial.unlink()
         yield run
@@ -96,13 +102,27 @@ def spaces_of(config: TrainConfig) -> Spaces:
     )
 
 
-def _new_record(config: TrainConfig, command: str) -> Record:
+def _check_start(config: TrainConfig) -> None:
+    """Before a run is recorded, as its config can't be corrected afterwards."""
+    start = Run.open(Path(config.init_from))
+
+    from mvmwm_core.models.agent import Agent
+    from sim_training.checkpoints import load_weights
+
+    load_weights(Agent(config, spaces_of(config)), start.folder)
+
+
+def _new_record(config: TrainConfig, world: World | None, command: str) -> Record:
     action = task_type(config.task).action_spec
-    return Record(FORMAT_VERSION, config, spaces_of(config), action, command, _commit())
+    return Record(FORMAT_VERSION, config, spaces_of(config), action, command, _commit(), world)
 
 
-def _require_same(run: Run, config: TrainConfig) -> None:
-    old, new = (flatten(as_tree(c)) for c in (run.record.config, config))
+def _require_same(run: Run, config: TrainConfig, world: World | None) -> None:
+    """A scene counts by what it describes, not by its file's name."""
+    old, new = (
+        flatten(as_tree(c) | {"scene": {"plain": w is None, **as_tree(w or World())}})
+        for c, w in ((run.record.config, run.record.world), (config, world))
+    )
     changes = [f"{key} was {old[key]}, now {new[key]}" for key in old if old[key] != new[key]]
     if changes:
         raise RunError(

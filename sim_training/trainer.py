@@ -19,7 +19,7 @@ from sim_training.agent_player import AgentPlayer
 from sim_training.batches import Batches
 from sim_training.envs.registry import parallel_envs
 from sim_training.envs.seeds import Split
-from sim_training.evaluation import Tally
+from sim_training.evaluation import Tally, write_video
 from sim_training.keeper import Keeper
 from sim_training.players import RandomPlayer, demonstrate
 from sim_training.progress import progress_bar
@@ -125,8 +125,7 @@ class Trainer:
                     bar.set_postfix(success=f"{self._evaluate(evaluation_envs, steps):.0%}")
                 if steps == schedule.steps:
                     return self._earn(steps)
-                for number, episode in next(collected):
-                    tally.add(number, episode)
+                tally.add(next(collected))
                 taken = min(envs.num_envs * self._team.size, schedule.steps - steps)
                 steps += taken
                 bar.update(taken)
@@ -153,12 +152,11 @@ class Trainer:
         player = AgentPlayer(self._agent, envs.num_envs, explore=False)
         numbers = filter(team.owns, range(config.evaluation.episodes))
         for finished in team.in_step(play(envs, player, Split.VALIDATION, config.seed, numbers)):
-            for number, episode in finished:
-                tally.add(number, episode)
+            tally.add(finished)
             self._keeper.pause()
         means = tally.means(team.total)
         if team.leads:
-            tally.write_video(self._run.subfolder("videos") / f"{steps:07d}.mp4")
+            write_video(self._run.subfolder("videos") / f"{steps:07d}.mp4", tally.films)
         self._keeper.metrics.write("evaluation", steps, means)
         self._keeper.progress.evaluations = steps // config.evaluation.every + 1
         return means["success_rate"]
@@ -206,6 +204,7 @@ class Trainer:
     def _envs(self, **changes: Any) -> AbstractContextManager[AsyncVectorEnv]:
         config = self._config
         options = {
+            "world": self._run.record.world,
             "views": config.views,
             "cameras": self._agent.spaces.views,
             "image_size": config.env.image_size,

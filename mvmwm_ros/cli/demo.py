@@ -20,6 +20,7 @@ from mvmwm_ros.graph import SIM_NAMESPACE, Options, nodes
 from mvmwm_ros.processes import run_until_one_ends
 from sim_training.envs.seeds import Seed
 from sim_training.envs.views import ViewLevel
+from sim_training.envs.worlds import load_world, usual_level
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,10 @@ class Demo:
 
     policy: str = "pick_cup"
     """A shipped policy's name, or a bundle's folder."""
-    views: ViewLevel = "medium"
+    views: ViewLevel | None = None
+    """By default the scene file's own camera ranges, or else medium."""
+    scene: str = "plain"
+    """plain, random, held_out, or a scene file."""
     camera_topic: str = ""
     """Show the policy this topic instead of the simulated camera."""
     episodes: Annotated[int, Meta(ge=1, le=10**6)] = 3
@@ -46,12 +50,15 @@ def main(arguments: Sequence[str]) -> int:
     demo = parse(Demo, "demo", arguments)
     # One clear error here, not one from each node.
     Bundle.load(demo.policy)
+    world = load_world(demo.scene)
+    views = demo.views or usual_level(world)
     for module in ("rclpy", "mujoco", "gymnasium"):
         if find_spec(module) is None:
             raise ModuleNotFoundError(name=module)
     options = Options(
         policy=demo.policy,
-        views=demo.views,
+        views=views,
+        scene=demo.scene,
         camera_topic=demo.camera_topic,
         episodes=demo.episodes,
         seed=demo.seed,
@@ -67,7 +74,7 @@ def main(arguments: Sequence[str]) -> int:
             raise MvmwmError(f"the demo did not finish: the {name} node ended with status {status}")
         result = json.loads(path.read_text())
     if demo.json:
-        extra = {"views": demo.views, "endings": Counter(result["reasons"])}
+        extra = {"views": views, "scene": demo.scene, "endings": Counter(result["reasons"])}
         print(json.dumps(score(result["successes"], demo.episodes) | extra))
     else:
         print(describe(result["successes"], demo.episodes))

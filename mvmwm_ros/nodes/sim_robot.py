@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -19,10 +20,12 @@ from mvmwm_core.policy.bundle import Bundle
 from mvmwm_ros import messages, names
 from mvmwm_ros.nodes.base import BaseNode, PolicyName
 from mvmwm_ros.safety.robot import MODES
+from sim_training.envs.cameras import Camera
 from sim_training.envs.mujoco.scene import UnstablePhysicsError
 from sim_training.envs.registry import task_type
 from sim_training.envs.seeds import Seed, Split, episode_seed
-from sim_training.envs.views import ViewLevel, sample_view
+from sim_training.envs.views import FIELD_OF_VIEW, ViewLevel
+from sim_training.envs.worlds import load_world, usual_level
 
 Fault = Literal["none", "reflex", "silent", "stuck", "hung_gripper"]
 
@@ -31,6 +34,8 @@ _MAX_CATCH_UP = 0.25
 _FINGER_TICKS = 3
 _GRIP_STARTS = 0.05
 _HOLD_SECONDS = 0.05
+_STEP_SECONDS = 0.4
+"""About one step of the arm, by which a hand-held camera's motion is reckoned."""
 FRAME_RATE = 30
 _FOV = 42.5
 """Degrees up and down, as a D435's."""
@@ -38,7 +43,10 @@ _FOV = 42.5
 
 class SimSettings(msgspec.Struct, frozen=True, kw_only=True):
     policy: PolicyName = "pick_cup"
-    views: Annotated[ViewLevel, Meta(description="How far cameras stray from the front")] = "medium"
+    views: Annotated[
+        ViewLevel | Literal[""], Meta(description="Where cameras are; by default as the scene says")
+    ] = ""
+    scene: Annotated[str, Meta(description="plain, random, held_out, or a scene file")] = "plain"
     seed: Annotated[Seed, Meta(description="Episodes are those of `mvmwm eval` with this seed")] = 0
     time_scale: Annotated[float, Meta(gt=0, le=10, description="Simulated seconds a second")] = 1.0
     width: Annotated[int, Meta(ge=16, le=1920, description="Of the cameras' frames")] = 320
@@ -55,7 +63,7 @@ class SimRobotNode(BaseNode):
         self.require_sim_namespace()
         self._settings = settings = self.settings(SimSettings, live=("fault",))
         manifest = Bundle.load(settings.policy).manifest
-        self._task = task_type(manifest.task)()
+        self._task = task_type(manifest.task)(load_world(settings.scene))
         self.scene = self._task.scene
         self.fault = settings.fault
         self.waiting = ReentrantCallbackGroup()
@@ -138,7 +146,9 @@ class SimRobotNode(BaseNode):
         now = self.scene.data.time
         self._task.reset(rng)
         self.scene.data.time = now
-        self._views = [sample_view(self._settings.views, rng) for _ in self._cameras]
+        world = self._task.world
+        level = self._settings.views or usual_level(world)
+        self._rigs, self._shaken_at = [Camera(level, world, rng) for _ in self._cameras], now
         self._succeeded = False
 
     def _advance(self) -> None:
@@ -181,9 +191,15 @@ class SimRobotNode(BaseNode):
     def _photograph(self) -> None:
         height, width = self._settings.height, self._settings.width
         focal = height / 2 / math.tan(math.radians(_FOV / 2))
-        for (name, (images, infos)), view in zip(self._cameras.items(), self._views, strict=True):
+        if self.scene.data.time - self._shaken_at >= _STEP_SECONDS:
+            self._shaken_at = self.scene.data.time
+            for camera in self._rigs:
+                camera.step()
+        for (name, (images, infos)), camera in zip(self._cameras.items(), self._rigs, strict=True):
             taken = messages.header(name)
-            picture = messages.image(self.scene.render(view, height, width, _FOV), name)
+            # A view with another field of view is a camera whose CameraInfo is wrong by as much.
+            view = replace(camera.view, fov=camera.view.fov * _FOV / FIELD_OF_VIEW)
+            picture = messages.image(camera.develop(self.scene.render(view, height, width)), name)
             picture.header = taken
             infos.publish(messages.camera_info(picture, focal, focal, width / 2, height / 2))
             images.publish(picture)

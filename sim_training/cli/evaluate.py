@@ -2,17 +2,21 @@
 
 import json
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated
 
 import tyro
 from msgspec import Meta
 
 from mvmwm_core.arguments import parse
+from mvmwm_core.files import write_whole
 from mvmwm_core.policy.policy import Policy
 from mvmwm_core.scores import describe, score
 from sim_training.envs.seeds import Seed, Split
 from sim_training.envs.views import ViewLevel
+from sim_training.envs.worlds import load_world, usual_level
 from sim_training.progress import progress_bar
 
 
@@ -22,24 +26,51 @@ class Evaluate:
 
     policy: tyro.conf.Positional[str]
     """A shipped policy's name, or a bundle's folder."""
-    views: ViewLevel = "medium"
+    views: ViewLevel | None = None
+    """By default the scene file's own camera ranges, or else medium."""
+    scene: str = "plain"
+    """plain, random, held_out, or a scene file."""
     episodes: Annotated[int, Meta(ge=1, le=10**6)] = 100
     seed: Seed = 0
     json: bool = False
     """Print one JSON object and nothing else."""
+    map: Path | None = None
+    """A PNG file for a chart of success against the camera's azimuth and elevation."""
+    failures: Path | None = None
+    """A folder for a video of each failed episode."""
 
 
 def main(arguments: Sequence[str]) -> int:
     options = parse(Evaluate, "eval", arguments)
-    policy = Policy.load(options.policy)
+    policy, world = Policy.load(options.policy), load_world(options.scene)
+    if options.map:
+        from sim_training.view_map import draw_view_map
 
-    from sim_training.evaluation import evaluate_policy
+        options.map.parent.mkdir(parents=True, exist_ok=True)
+    if options.failures:
+        options.failures.mkdir(parents=True, exist_ok=True)
 
-    views, episodes = options.views, options.episodes
-    with progress_bar("evaluating", episodes, "episodes") as bar:
-        tally = evaluate_policy(policy, views, Split.TEST, options.seed, episodes, bar.update)
+    from sim_training.evaluation import Tally, policy_episodes, write_video
+
+    views, episodes = options.views or usual_level(world), options.episodes
+    tally, angles = Tally(), []
+    steps = policy_episodes(policy, views, world, Split.TEST, options.seed, episodes)
+    with closing(steps), progress_bar("evaluating", episodes, "episodes") as bar:
+        for finished in steps:
+            tally.add(finished)
+            bar.update(len(finished))
+            for number, episode in finished:
+                angles.append(episode["angles"][0, 0].tolist())
+                if options.failures and not episode["success"][-1]:
+                    path = options.failures / f"seed{options.seed}-episode{number}.mp4"
+                    write_video(path, [episode["pictures"][:, 0]])
+    title = f"{options.policy}, {views} views, {options.scene} scene"
     if options.json:
-        print(json.dumps(score(tally.successes, episodes) | tally.means() | {"views": views}))
+        extra = {"views": views, "scene": options.scene}
+        print(json.dumps(score(tally.successes, episodes) | tally.means() | extra))
     else:
-        print(f"{options.policy}, {views} views: {describe(tally.successes, episodes)}")
+        print(f"{title}: {describe(tally.successes, episodes)}")
+    if options.map:
+        successes = [outcome.success_rate for outcome in tally.outcomes]
+        write_whole(options.map, draw_view_map(angles, successes, title))
     return 0

@@ -6,7 +6,7 @@ import os
 import shlex
 from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Literal, get_args
 
@@ -17,6 +17,7 @@ from mvmwm_core.config import Weight
 from mvmwm_core.errors import ConfigError
 from mvmwm_core.settings import overlay, read_yaml
 from sim_training.config import Preset, TrainConfig
+from sim_training.envs.worlds import load_world, usual_level
 from sim_training.presets import preset_config
 from sim_training.stopping import StopRequest
 
@@ -44,14 +45,17 @@ class Train(TrainConfig):
 
 
 def parse_train(arguments: Sequence[str]) -> Train:
-    """The preset and the file decide the other flags' defaults, so they are read first."""
+    """The preset and the files decide the other flags' defaults, so they are read first."""
     first = argparse.ArgumentParser("mvmwm train", add_help=False, allow_abbrev=False)
     first.add_argument("--preset", choices=get_args(Preset))
     first.add_argument("--config", type=Path)
+    first.add_argument("--scene")
     early, _ = first.parse_known_args(arguments)
     changes = read_yaml(early.config) if early.config else {}
     named = overlay(TrainConfig(), {"preset": changes.get("preset", "cpu")}, early.config).preset
     config = overlay(preset_config(early.preset or named), changes, early.config)
+    if "views" not in changes:
+        config = replace(config, views=usual_level(load_world(early.scene or config.scene)))
     return parse(Train, "train", arguments, Train(**vars(config), out=tyro.MISSING))
 
 

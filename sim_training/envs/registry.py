@@ -15,6 +15,7 @@ from mvmwm_core.errors import ConfigError
 from sim_training.envs.demonstrator import NoisyDemonstrator
 from sim_training.envs.mujoco.env import TaskEnv
 from sim_training.envs.mujoco.pick_cup import PickCup
+from sim_training.envs.worlds import World
 
 TASKS = {"pick_cup": PickCup}
 
@@ -25,9 +26,9 @@ def task_type(name: str) -> type[PickCup]:
     return TASKS[name]
 
 
-def make_env(task: str = "pick_cup", **options: Any) -> TaskEnv:
+def make_env(task: str = "pick_cup", world: World | None = None, **options: Any) -> TaskEnv:
     """`options` are those of `TaskEnv`."""
-    return TaskEnv(task_type(task)(), **options)
+    return TaskEnv(task_type(task)(world), **options)
 
 
 for _task in TASKS:

@@ -1,26 +1,40 @@
-"""Random camera poses, at the paper's levels, in RLBench's world frame."""
+"""Random camera poses, at the paper's levels and at ours, in RLBench's world frame."""
 
-from dataclasses import dataclass
-from typing import Literal
+import itertools
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from typing import Annotated, Literal
 
 import numpy as np
+from msgspec import Meta
+from numpy.random import Generator
 from scipy.spatial.transform import Rotation
 
+from mvmwm_core.errors import ConfigError
 from mvmwm_core.policy.action import Vector
 
-ViewLevel = Literal["fixed", "weak", "medium", "strong"]
+ViewLevel = Literal["fixed", "weak", "medium", "strong", "wide", "handheld", "mixed"]
 Ranges = tuple[tuple[float, float], ...]
 """A union of equally long intervals."""
 
 FIELD_OF_VIEW = 40.0
 """Degrees, across the square image."""
+AIM = np.array([0.215, 0.0, 0.852])
+"""The middle of the workspace."""
+
+_MIXED: tuple[ViewLevel, ...] = ("wide", "wide", "wide", "handheld", "medium", "strong")
+_DRIFT, _SHAKE = np.array([[0.15], [np.radians(15)]]), np.array([[0.01], [np.radians(1.5)]])
+"""Of a hand-held camera: the most metres, and the most radians."""
+_DRIFT_STEPS = 12
+_ROUGHLY = 0.7
+"""How far from the picture's middle to its edge a hand-held camera lets `AIM` stray."""
 
 
 def _level(angle: Ranges, pitch: Ranges, distance: Ranges, height: Ranges) -> dict[str, Ranges]:
     return {"theta": angle, "psi": angle, "phi": pitch, "distance": distance, "height": height}
 
 
-VIEW_RANGES: dict[ViewLevel, dict[str, Ranges]] = {
+_PAPER_RANGES: dict[ViewLevel, dict[str, Ranges]] = {
     "fixed": _level(((0, 0),), ((25, 25),), ((1.35, 1.35),), ((1.58, 1.58),)),
     "weak": _level(((-5, 5),), ((26, 28),), ((1.25, 1.45),), ((1.5, 1.7),)),
     "medium": _level(((-7.5, 7.5),), ((25.5, 28.5),), ((1.2, 1.5),), ((1.45, 1.75),)),
@@ -34,6 +48,38 @@ VIEW_RANGES: dict[ViewLevel, dict[str, Ranges]] = {
 """Angles in degrees, lengths in metres."""
 
 
+_Turn = Annotated[float, Meta(ge=-180, le=180)]
+_Elevation = Annotated[float, Meta(ge=5, le=85)]
+_Distance = Annotated[float, Meta(ge=0.5, le=3)]
+_Angle = Annotated[float, Meta(ge=10, le=120)]
+
+
+@dataclass(frozen=True)
+class Spans:
+    """Settings in which a pair of numbers is the lowest and the highest to draw."""
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            match value:
+                case (int() | float() as low, high) if low > high:
+                    raise ConfigError(
+                        f"{name} goes from {low} down to {high}; put the lowest first"
+                    )
+
+
+@dataclass(frozen=True)
+class Orbit(Spans):
+    """Cameras that look at `AIM`. Azimuth 0 faces the robot; positive is towards +y."""
+
+    azimuth: tuple[_Turn, _Turn] = (-60.0, 60.0)
+    elevation: tuple[_Elevation, _Elevation] = (20.0, 50.0)
+    distance: tuple[_Distance, _Distance] = (1.0, 1.6)
+    roll: tuple[_Turn, _Turn] = (-15.0, 15.0)
+    fov: tuple[_Angle, _Angle] = (35.0, 50.0)
+    aim_error: Annotated[float, Meta(ge=0, le=0.3)] = 0.08
+    """Along each axis."""
+
+
 @dataclass(frozen=True)
 class View:
     """A camera's pose. Its frame has +z forward, +y up and +x to the image's left."""
@@ -41,11 +87,23 @@ class View:
     position: Vector
     rotation: Vector
     """Camera to world, 3 x 3."""
+    fov: float = FIELD_OF_VIEW
+
+    @property
+    def angles(self) -> Vector:
+        """The camera's azimuth and elevation seen from `AIM`, in degrees."""
+        x, y, z = self.position - AIM
+        return np.degrees([np.arctan2(y, x), np.arctan2(z, np.hypot(x, y))])
+
+    def moved(self, change: Vector) -> "View":
+        """By (2, 3): a shift in the world, and a rotation vector in its own frame."""
+        turn = Rotation.from_rotvec(change[1]).as_matrix()
+        return View(self.position + change[0], self.rotation @ turn, self.fov)
 
     def project(self, points: Vector) -> Vector:
         """World points (N, 3) to image positions (N, 2): right and down, -1 to 1 when in view."""
         local = (points - self.position) @ self.rotation
-        return np.asarray(-local[:, :2] / local[:, 2:] / np.tan(np.radians(FIELD_OF_VIEW / 2)))
+        return np.asarray(-local[:, :2] / local[:, 2:] / np.tan(np.radians(self.fov / 2)))
 
 
 def paper_view(theta: float, psi: float, phi: float, distance: float, height: float) -> View:
@@ -57,6 +115,51 @@ def paper_view(theta: float, psi: float, phi: float, distance: float, height: fl
     return View(position, (mount * aim).as_matrix())
 
 
-def sample_view(level: ViewLevel, rng: np.random.Generator) -> View:
-    ranges = VIEW_RANGES[level]
-    return paper_view(**{name: rng.uniform(*rng.choice(union)) for name, union in ranges.items()})
+def camera_path(level: ViewLevel, orbit: Orbit, rng: Generator) -> Iterator[View]:
+    """One camera's view at each step of an episode."""
+    if level == "mixed":
+        level = _MIXED[rng.integers(len(_MIXED))]
+    if level == "wide":
+        return itertools.repeat(_orbit_view(orbit, rng))
+    ranges = view_ranges(level, orbit)
+    view = paper_view(**{name: rng.uniform(*rng.choice(union)) for name, union in ranges.items()})
+    return _in_hand(view, rng.spawn(1)[0]) if level == "handheld" else itertools.repeat(view)
+
+
+def view_ranges(level: ViewLevel, orbit: Orbit) -> dict[str, Ranges]:
+    """Where a level's cameras start."""
+    if level == "mixed":
+        parts = {part: view_ranges(part, orbit) for part in _MIXED}
+        return {f"{part}.{name}": union for part in parts for name, union in parts[part].items()}
+    if level == "wide":
+        error = orbit.aim_error
+        return {k: (v,) for k, v in (asdict(orbit) | {"aim_error": (-error, error)}).items()}
+    return _PAPER_RANGES["medium" if level == "handheld" else level]
+
+
+def _orbit_view(orbit: Orbit, rng: Generator) -> View:
+    spans = orbit.azimuth, orbit.elevation, orbit.roll, orbit.distance, orbit.fov
+    azimuth, elevation, roll, distance, fov = rng.uniform(*np.transpose(spans))
+    turn = Rotation.from_euler("ZYX", [azimuth, -elevation, roll], degrees=True)
+    rotation = turn.as_matrix() @ [[0, 0, -1], [-1, 0, 0], [0, 1, 0]]
+    aim = AIM + rng.uniform(-orbit.aim_error, orbit.aim_error, 3)
+    return View(aim - distance * rotation[:, 2], rotation, fov)
+
+
+def _in_hand(start: View, rng: Generator) -> Iterator[View]:
+    """Drifts from one random pose to the next, each with the workspace in view, and shakes."""
+    yield start
+    drift = np.zeros((2, 3))
+    while True:
+        goal = _DRIFT * _in_balls(rng)
+        if np.abs(start.moved(goal).project(AIM[None])).max() < _ROUGHLY:
+            for between in np.linspace(drift, goal, _DRIFT_STEPS + 1)[1:]:
+                yield start.moved(between + _SHAKE * _in_balls(rng))
+            drift = goal
+
+
+def _in_balls(rng: Generator) -> Vector:
+    """Two points, uniform in the unit ball."""
+    directions = rng.normal(size=(2, 3))
+    radii = rng.random((2, 1)) ** (1 / 3)
+    return np.asarray(radii * directions / np.linalg.norm(directions, axis=1, keepdims=True))

@@ -151,9 +151,9 @@ def test_both_cameras_show_the_orange_cup_where_its_projection_says(env):
         pictures, _ = env.reset(seed=seed)
         assert not np.array_equal(*pictures)
         centre = env.task.scene.data.body("cup").xpos + np.array([[0, 0, 0.053]])
-        for picture, view in zip(pictures.astype(int), env.views, strict=True):
+        for picture, camera in zip(pictures.astype(int), env.cameras, strict=True):
             rows, columns = np.nonzero(picture[..., 0] > 1.8 * picture[..., 1] + 10)
-            expected = (view.project(centre)[0] + 1) * 48 - 0.5
+            expected = (camera.view.project(centre)[0] + 1) * 48 - 0.5
             assert [columns.mean(), rows.mean()] == pytest.approx(expected, abs=2.5)
 
 

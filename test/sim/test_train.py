@@ -182,6 +182,29 @@ def test_the_seed_decides_the_run(tmp_path, monkeypatch):
     assert not first.equal(weights("other", "2"))
 
 
+def test_a_run_starts_from_anothers_weights_in_a_scene_that_then_must_not_change(
+    story, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("sim_training.trainer.Trainer._export", lambda self: None)
+    lab, out = tmp_path / "lab.yaml", tmp_path / "adapted"
+    lab.write_text("camera: {azimuth: [20, 30]}")
+    flags = [*OFFLINE, "--init-from", str(story.out), "--scene", str(lab), "--out", str(out)]
+    with pytest.raises(RunError, match=r"other sizes: .* \(96, 64\) there and \(48, 48\) here"):
+        train([*flags, "--world-model.deter", "16"])
+    assert not out.exists()
+
+    flags += ["--schedule.control-updates", "0"]
+    assert train(flags) == 0
+    old, new = (Checkpoints(run / "checkpoints").load()[0] for run in (story.out, out))
+    assert new["agent:actor.loc.weight"].equal(old["agent:actor.loc.weight"])
+    assert updates(out) == [20, 0, 0]
+    assert load_file(next(out.glob("episodes/*")))["angles"][..., 0].min() > 13
+
+    lab.write_text("camera: {azimuth: [20, 40]}")
+    with pytest.raises(RunError, match=r"scene\.camera\.azimuth was"):
+        train(flags)
+
+
 def test_a_non_finite_loss_never_reaches_a_checkpoint(story, tmp_path):
     out = shutil.copytree(story.out, tmp_path / "run", ignore=shutil.ignore_patterns("checkpoints"))
     for path in out.glob("episodes/*"):

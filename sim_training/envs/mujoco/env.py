@@ -1,5 +1,6 @@
 """A MuJoCo task as a Gymnasium environment, stepped by gripper deltas and seen by cameras."""
 
+from dataclasses import replace
 from typing import Any
 
 import gymnasium
@@ -7,10 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mvmwm_core.policy.action import Action
+from sim_training.envs.cameras import Camera
 from sim_training.envs.mujoco import fr3
 from sim_training.envs.mujoco.pick_cup import PickCup
 from sim_training.envs.mujoco.scene import UnstablePhysicsError
-from sim_training.envs.views import ViewLevel, sample_view
+from sim_training.envs.views import ViewLevel
 
 Images = NDArray[np.uint8]
 Info = dict[str, Any]
@@ -29,8 +31,8 @@ class TaskEnv(gymnasium.Env[Images, NDArray[np.float32]]):
     diverged physics), which repeats the last observation.
 
     `info` is what only a simulator knows: `success` (at any step so far), `distance` to the
-    object, the `reward`, the `expert`'s next action, the action that a `demo` plays, and the
-    training signals `state` and `keypoints`.
+    object, the `reward`, the `expert`'s next action, the action that a `demo` plays, each
+    camera's `angles`, and the training signals `state` and `keypoints`.
     """
 
     def __init__(
@@ -53,7 +55,10 @@ class TaskEnv(gymnasium.Env[Images, NDArray[np.float32]]):
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Images, Info]:
         super().reset(seed=seed)
         self.task.reset(self.np_random)
-        self.views = [sample_view(self._level, self.np_random) for _ in range(self._cameras)]
+        rng, world = self.np_random, self.task.world
+        self.cameras = [Camera(self._level, world, rng) for _ in range(self._cameras)]
+        if world:
+            self._shortfall, self._drift = rng.uniform(0, [world.arm.shortfall, world.arm.drift])
         self._steps_left = self._max_steps
         self._succeeded = False
         self._last = self._observe()
@@ -64,6 +69,8 @@ class TaskEnv(gymnasium.Env[Images, NDArray[np.float32]]):
             images, info = self._last
             return images.copy(), FAILURE_REWARD, True, False, dict(info)
         self._steps_left -= 1
+        for camera in self.cameras:
+            camera.step()
         if self.task.success and not self._succeeded:
             self._succeeded = True
             if self._steps_after_success is not None:
@@ -77,7 +84,10 @@ class TaskEnv(gymnasium.Env[Images, NDArray[np.float32]]):
     def _execute(self, action: Action) -> bool:
         """Move the arm, then the gripper, each until it rests. False if that fails."""
         scene = self.task.scene
-        position = scene.tool - fr3.BASE
+        position = scene.tool - scene.base
+        if self.task.world:
+            made = (1 - self._shortfall) * action.translation
+            action = replace(action, translation=self.np_random.normal(made, self._drift))
         action = self.task.action_spec.clamp(action, position)
         joints = self.task.kinematics.inverse(position + action.translation, scene.joints)
         if joints is None:
@@ -97,7 +107,8 @@ class TaskEnv(gymnasium.Env[Images, NDArray[np.float32]]):
 
     def _observe(self) -> tuple[Images, Info]:
         task, points = self.task, self.task.keypoints()
-        images = np.stack([task.scene.render(view, self._size, self._size) for view in self.views])
+        size, views = self._size, [camera.view for camera in self.cameras]
+        images = np.stack([c.develop(task.scene.render(c.view, size, size)) for c in self.cameras])
         return images, {
             "success": self._succeeded,
             "distance": task.distance,
@@ -105,5 +116,6 @@ class TaskEnv(gymnasium.Env[Images, NDArray[np.float32]]):
             "expert": (expert := task.action_spec.encode(task.expert())),
             "demo": expert,
             "state": task.state().astype(np.float32),
-            "keypoints": np.array([view.project(points) for view in self.views], np.float32),
+            "keypoints": np.array([view.project(points) for view in views], np.float32),
+            "angles": np.array([view.angles for view in views], np.float32),
         }

@@ -5,20 +5,20 @@ import numpy as np
 
 from mvmwm_core.policy.action import Action, ActionSpec, Box, Vector
 from sim_training.envs.mujoco import fr3
+from sim_training.envs.mujoco.cups import HEIGHT, RADIUS, WALL, CupSizes, add_cups
+from sim_training.envs.mujoco.room import Room, furnish, near
 from sim_training.envs.mujoco.scene import TABLE_HEIGHT, Scene, table_spec
+from sim_training.envs.worlds import Cups, World
 
-RADIUS, HEIGHT, WALL = 0.04, 0.106, 0.004
 PLACEMENT = ((0.05, -0.25), (0.38, 0.25))
 """Lowest and highest (x, y) of a cup, in the world."""
 MIN_SEPARATION = 0.17
 LIFT = 0.10
 
-_COLOURS = {"cup": (230, 96, 51), "distractor": (226, 216, 103)}
-_SIDES = 12
-_GRIP = np.array([0.0, RADIUS - WALL / 2, HEIGHT - 0.018])
-"""Where the expert grips, from the centre of the cup's base: the rim's +y side."""
+_ROLES = {"cup": "target", "distractor": "distractor"}
+_GRIP_DEPTH = 0.018
 _AIM = np.array([0.0, 0.006, 0.0])
-"""From there to where the inner finger is in the middle of the cup, with room on every side."""
+"""From the grip point to where the inner finger is in the middle of the cup, clear of its wall."""
 _REWARD_SCALE = 0.2
 _TOPPLED = np.cos(np.radians(60))
 
@@ -34,30 +34,39 @@ class PickCup:
     )
     max_steps = 150
 
-    def __init__(self) -> None:
+    def __init__(self, world: World | None = None) -> None:
         spec = table_spec()
-        _add_cup_mesh(spec)
-        for name, colour in _COLOURS.items():
-            _add_cup(spec, name, colour)
-        self.scene = Scene(spec)
-        self.kinematics = fr3.Kinematics()
-        self._cup = self.scene.data.body("cup")
-        start_joints = self.kinematics.inverse(np.array(self.start), fr3.READY)
-        assert start_joints is not None
-        self._start_joints = start_joints
+        add_cups(spec, {name: getattr(Cups, role) for name, role in _ROLES.items()})
+        if world:
+            furnish(spec)
+        self.world, self.scene, self.kinematics = world, Scene(spec), fr3.Kinematics()
+        self._room = world and Room(self.scene.model, world)
+        self._cup, self._cups = self.scene.data.body("cup"), CupSizes(self.scene.model, _ROLES)
 
     def reset(self, rng: np.random.Generator) -> None:
-        self.scene.reset(self._start_joints)
-        places = np.zeros((2, 2))
+        places, start = np.zeros((2, 2)), np.array(self.start)
         while np.linalg.norm(places[0] - places[1]) < MIN_SEPARATION:
             places = rng.uniform(*PLACEMENT, size=(2, 2))
-        for name, place in zip(_COLOURS, places, strict=True):
+        if self._room and (world := self.world):
+            self._room.draw(rng, places)
+            self._cups.scale(rng.uniform(*world.cups.size))
+            for name, role in _ROLES.items():
+                colour = near(getattr(world.cups, role), world.cups.spread, rng)
+                self.scene.model.geom(name).rgba[:3] = colour
+            self.scene.reload()
+            start += rng.uniform(-world.arm.start, world.arm.start, 3)
+        joints = self.kinematics.inverse(start, fr3.READY)
+        assert joints is not None
+        self.scene.reset(joints)
+        for name, place in zip(_ROLES, places, strict=True):
             self.scene.data.joint(name).qpos[:3] = *place, TABLE_HEIGHT
         mujoco.mj_forward(self.scene.model, self.scene.data)
 
     @property
     def grip_point(self) -> Vector:
-        return np.asarray(self._cup.xpos + _GRIP)
+        """Where the expert grips: below the rim, on its +y side."""
+        rim = self._cups.size * np.array([0.0, RADIUS - WALL / 2, HEIGHT])
+        return np.asarray(self._cup.xpos + rim - [0, 0, _GRIP_DEPTH])
 
     @property
     def distance(self) -> float:
@@ -90,7 +99,7 @@ class PickCup:
     def state(self) -> Vector:
         """What a model may be asked to predict while it trains; lengths in decimetres."""
         tool, grip = self.scene.tool, self.grip_point
-        start = fr3.BASE + self.start
+        start = self.scene.base + self.start
         lengths = [
             *(tool - start),
             *(grip - tool),
@@ -122,41 +131,3 @@ class PickCup:
         step[:2] /= max(1.0, np.abs(step[:2]).max() / 0.03)
         arrives = aside < 0.02 and abs(offset[2]) < 0.025
         return Action(np.clip(step, -0.03, 0.03), closed or not arrives)
-
-
-def _add_cup_mesh(spec: mujoco.MjSpec) -> None:
-    """A cup to look at: its profile, turned about z."""
-    inner = RADIUS - WALL
-    profile = [(RADIUS, 0), (RADIUS, HEIGHT), (inner, HEIGHT), (inner, WALL), (1e-4, WALL)]
-    angles = np.linspace(0, 2 * np.pi, _SIDES, endpoint=False)
-    vertices = [(r * np.cos(a), r * np.sin(a), z) for r, z in profile for a in angles]
-    faces = []
-    for ring in range(0, len(vertices) - _SIDES, _SIDES):
-        for side in range(_SIDES):
-            a, b = ring + side, ring + (side + 1) % _SIDES
-            faces += [a, b, b + _SIDES, a, b + _SIDES, a + _SIDES]
-    spec.add_mesh(name="cup", uservert=np.ravel(vertices), userface=faces)
-
-
-def _add_cup(spec: mujoco.MjSpec, name: str, colour: tuple[int, int, int]) -> None:
-    """A hollow cup of 60 g. MuJoCo collides convex shapes only, so its wall is a ring of boxes."""
-    body = spec.worldbody.add_body(name=name)
-    body.add_freejoint(name=name)
-    kind, rgba = mujoco.mjtGeom, [*np.divide(colour, 255), 1]
-    body.add_geom(
-        type=kind.mjGEOM_MESH, meshname="cup", rgba=rgba, contype=0, conaffinity=0, mass=0
-    )
-    solid = {"group": 3, "contype": 2, "conaffinity": 3, "friction": [0.5, 0.005, 0.0001]}
-    body.add_geom(
-        type=kind.mjGEOM_CYLINDER, size=[RADIUS, WALL, 0], pos=[0, 0, WALL], mass=0.024, **solid
-    )
-    middle = RADIUS - WALL / 2
-    for angle in np.linspace(0, 2 * np.pi, _SIDES, endpoint=False):
-        body.add_geom(
-            type=kind.mjGEOM_BOX,
-            size=[WALL / 2, middle * np.tan(np.pi / _SIDES), HEIGHT / 2 - WALL],
-            pos=[middle * np.cos(angle), middle * np.sin(angle), HEIGHT / 2 + WALL],
-            quat=[np.cos(angle / 2), 0, 0, np.sin(angle / 2)],
-            mass=0.003,
-            **solid,
-        )

@@ -3,16 +3,16 @@
 import functools
 from pathlib import Path
 
-import cv2
 import mujoco
 import numpy as np
-from numpy.typing import NDArray
 from scipy.interpolate import CubicHermiteSpline
 
 from mvmwm_core.errors import MvmwmError
 from mvmwm_core.policy.action import Vector
-from sim_training.envs.mujoco import NO_OPENGL, fr3
-from sim_training.envs.views import FIELD_OF_VIEW, View
+from mvmwm_core.policy.frames import Frame
+from sim_training.envs.mujoco import fr3
+from sim_training.envs.mujoco.renderer import Renderer
+from sim_training.envs.views import View
 
 TABLE_HEIGHT = 0.752
 _SHUT = 0.002
@@ -51,7 +51,7 @@ class Scene:
         self.model = spec.compile()
         self.data = mujoco.MjData(self.model)
         self.gripper_open = True
-        self._renderers: dict[tuple[int, int], mujoco.Renderer] = {}
+        self._renderers: dict[tuple[int, int], Renderer] = {}
         self._setpoints = np.empty((0, 7))
         # A position servo that is told q + q' kv / kp tracks the velocity too.
         self._lead = -self.model.actuator_biasprm[_ARM, 2] / self.model.actuator_gainprm[_ARM, 0]
@@ -65,6 +65,11 @@ class Scene:
     def tool(self) -> Vector:
         """The tool point in the world."""
         return np.array(self.data.site(fr3.TOOL).xpos)
+
+    @property
+    def base(self) -> Vector:
+        """The base frame's origin in the world."""
+        return np.array(self.model.body("fr3_link0").pos)
 
     @property
     def gap(self) -> float:
@@ -115,29 +120,16 @@ class Scene:
         touching = pairs[(pairs == body).any(axis=1)]
         return all(finger in touching for finger in self._fingers)
 
-    def render(
-        self, view: View, height: int, width: int, fov: float = FIELD_OF_VIEW
-    ) -> NDArray[np.uint8]:
-        """An RGB picture; `fov` is the vertical field of view in degrees."""
+    def render(self, view: View, height: int, width: int) -> Frame:
         if (height, width) not in self._renderers:
-            self._renderers[height, width] = self._new_renderer(2 * height, 2 * width)
-        renderer = self._renderers[height, width]
-        self.model.cam_fovy[0] = fov
-        self.data.cam_xpos[0] = view.position
-        # MuJoCo's cameras look along -z, with +x to the right.
-        self.data.cam_xmat[0] = (view.rotation * [-1, 1, -1]).ravel()
-        renderer.update_scene(self.data, 0)
-        # Four samples a pixel. In software this takes half the time of OpenGL's multisampling.
-        picture = cv2.resize(renderer.render(), (width, height), interpolation=cv2.INTER_AREA)
-        return np.asarray(picture, np.uint8)
+            self._renderers[height, width] = Renderer(self.model, height, width)
+        return self._renderers[height, width].render(self.data, view)
+
+    def reload(self) -> None:
+        """After the model's textures or meshes changed."""
+        for renderer in self._renderers.values():
+            renderer.reload()
 
     def close(self) -> None:
         while self._renderers:
             self._renderers.popitem()[1].close()
-
-    def _new_renderer(self, height: int, width: int) -> mujoco.Renderer:
-        self.model.vis.global_.offheight, self.model.vis.global_.offwidth = height, width
-        try:
-            return mujoco.Renderer(self.model, height, width, max_geom=200)
-        except Exception as error:  # Each OpenGL back end fails in its own way.
-            raise MvmwmError(NO_OPENGL.format(error)) from error

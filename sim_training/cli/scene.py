@@ -1,0 +1,44 @@
+"""`mvmwm scene`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import tyro
+
+from mvmwm_core.arguments import parse
+from mvmwm_core.files import write_whole
+from mvmwm_core.video import encode_png, enlarge, tile
+from sim_training.envs.seeds import Seed, Split, episode_seed
+from sim_training.envs.views import ViewLevel
+from sim_training.envs.worlds import load_world, usual_level
+
+_ROWS, _COLUMNS = 4, 8
+
+
+@dataclass(frozen=True)
+class Preview:
+    """Draw a sheet of a scene's first frames, as a policy would see them."""
+
+    scene: tyro.conf.Positional[str]
+    """plain, random, held_out, or a scene file."""
+    views: ViewLevel | None = None
+    """By default the scene file's own camera ranges, or else medium."""
+    seed: Seed = 0
+    out: Path = Path("scene.png")
+
+
+def main(arguments: Sequence[str]) -> int:
+    options = parse(Preview, "scene", arguments)
+    world = load_world(options.scene)
+
+    from sim_training.envs.registry import make_env
+
+    seeds = (episode_seed(Split.TEST, options.seed, index) for index in range(_ROWS * _COLUMNS))
+    with make_env(world=world, views=options.views or usual_level(world), cameras=1) as env:
+        pictures = np.array([env.reset(seed=seed)[0][0] for seed in seeds])
+    sheet = tile(pictures.reshape(_ROWS, _COLUMNS, *pictures.shape[1:]))
+    write_whole(options.out, encode_png(enlarge(sheet, 2)))
+    print(f"wrote {options.out}")
+    return 0

@@ -1,0 +1,66 @@
+"""Pictures of a MuJoCo model from any view, at one size."""
+
+import weakref
+
+import cv2
+import mujoco
+import numpy as np
+
+from mvmwm_core.errors import MvmwmError
+from mvmwm_core.policy.frames import Frame
+from sim_training.envs.mujoco import NO_OPENGL
+from sim_training.envs.views import View
+
+_MAX_GEOMS = 200
+
+
+class Renderer:
+    """Renders at twice the size, then shrinks: in software, half the time of multisampling."""
+
+    def __init__(self, model: mujoco.MjModel, height: int, width: int) -> None:
+        self._model, self._size = model, (width, height)
+        self._buffer = np.empty((2 * height, 2 * width, 3), np.uint8)
+        self._area = mujoco.MjrRect(0, 0, 2 * width, 2 * height)
+        model.vis.global_.offheight, model.vis.global_.offwidth = 2 * height, 2 * width
+        try:
+            self._gl = mujoco.GLContext(2 * width, 2 * height)
+            self._gl.make_current()
+            self._context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_50)
+        except Exception as error:  # Each OpenGL back end fails in its own way.
+            raise MvmwmError(NO_OPENGL.format(error)) from error
+        self.close = weakref.finalize(self, _free, self._gl, self._context)
+        mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._context)
+        self._scene, self._options = mujoco.MjvScene(model, _MAX_GEOMS), mujoco.MjvOption()
+        self._camera = mujoco.MjvCamera()
+        self._camera.type, self._camera.fixedcamid = mujoco.mjtCamera.mjCAMERA_FIXED, 0
+
+    def render(self, data: mujoco.MjData, view: View) -> Frame:
+        """RGB, with the view's field of view from top to bottom."""
+        self._model.cam_fovy[0] = view.fov
+        data.cam_xpos[0] = view.position
+        # MuJoCo's cameras look along -z, with +x to the right.
+        data.cam_xmat[0] = (view.rotation * [-1, 1, -1]).ravel()
+        everything = mujoco.mjtCatBit.mjCAT_ALL
+        mujoco.mjv_updateScene(
+            self._model, data, self._options, None, self._camera, everything, self._scene
+        )
+        self._gl.make_current()
+        mujoco.mjr_render(self._area, self._scene, self._context)
+        mujoco.mjr_readPixels(self._buffer, None, self._area, self._context)
+        small = cv2.resize(self._buffer, self._size, interpolation=cv2.INTER_AREA)
+        return np.asarray(cv2.flip(small, 0), np.uint8)
+
+    def reload(self) -> None:
+        """After the model's textures or meshes changed."""
+        self._gl.make_current()
+        for texture in range(self._model.ntex):
+            mujoco.mjr_uploadTexture(self._model, self._context, texture)
+        for mesh in range(self._model.nmesh):
+            mujoco.mjr_uploadMesh(self._model, self._context, mesh)
+
+
+def _free(gl: mujoco.GLContext, context: mujoco.MjrContext) -> None:
+    # Freed in whichever OpenGL context is current, these would take another renderer's buffers.
+    gl.make_current()
+    context.free()
+    gl.free()

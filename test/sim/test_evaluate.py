@@ -1,0 +1,24 @@
+import json
+
+import cv2
+
+from sim_training.commands import evaluate
+
+
+def test_the_shipped_policy_picks_up_the_cup(capsys):
+    assert evaluate(["pick_cup", "--episodes", "30", "--json"]) == 0
+    result = json.loads(capsys.readouterr().out)
+    assert (result["episodes"], result["views"]) == (30, "medium")
+    assert result["success_rate"] >= 0.9
+
+
+def test_each_failure_gets_a_video_and_the_views_a_map(tmp_path, capsys):
+    (tmp_path / "behind.yaml").write_text("camera: {azimuth: [150, 180]}")
+    chart, failures = tmp_path / "new" / "map.png", tmp_path / "failures"
+    flags = ["--scene", tmp_path / "behind.yaml", "--map", chart, "--failures", failures]
+    assert evaluate(["pick_cup", "--episodes", "2", "--json", *map(str, flags)]) == 0
+    assert json.loads(capsys.readouterr().out)["success_rate"] == 0
+    videos = sorted(failures.iterdir())
+    assert [path.name for path in videos] == ["seed0-episode0.mp4", "seed0-episode1.mp4"]
+    assert cv2.VideoCapture(str(videos[0])).read()[0]
+    assert cv2.imread(str(chart)).shape == (400, 800, 3)
