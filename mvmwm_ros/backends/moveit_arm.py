@@ -1,7 +1,7 @@
 """Each step as a short, collision-checked trajectory with bounded joint motion, run by MoveIt."""
 
 import threading
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any
 
 import numpy as np
@@ -36,15 +36,16 @@ _STOP_SECONDS = 2.0
 
 
 class MoveItArm:
-    """MoveIt's calls block, so they run in threads, and `hold` returns at once."""
+    """MoveIt's calls block, so they run in a thread, and `hold` returns at once."""
 
     def __init__(self, namespace: str, site: Site, joint_step: float) -> None:
         self._moveit = start_moveit(namespace, site.table_height)
         self._speed, self._joint_step = site.speed, joint_step
         self._measured = self._new_state()
-        self._threads = ThreadPoolExecutor(2)
-        self._work: list[Future[None]] = []
-        self._cancelled = threading.Event()
+        self._thread = ThreadPoolExecutor(1)
+        self._work = self._thread.submit(lambda: None)
+        self._over = threading.Event()
+        """Set when the move is to stop, or has ended by itself."""
 
     def forward(self, joints: Vector) -> tuple[Vector, float]:
         """The tool's position in the base frame, and its angle from pointing down."""
@@ -52,42 +53,41 @@ class MoveItArm:
         return position, float((_DOWN * rotation.inv()).magnitude())
 
     def check_ready(self) -> None:
-        if not all(work.done() for work in self._work):
+        if not self._work.done():
             raise Halt(Reason.NOT_READY, "MoveIt has not finished stopping the last trajectory")
 
     def move(self, joints: Vector, gap: float, target: Vector, execute: bool) -> Job[None]:
-        self._cancelled = threading.Event()
-        work = self._threads.submit(self._run, joints, gap, target, execute, self._cancelled)
-        self._work = [work]
-        while not work.done():
+        self._over = threading.Event()
+        self._work = self._thread.submit(self._run, joints, gap, target, execute, self._over)
+        while not self._work.done():
             yield
-        work.result()
+        self._work.result()
 
     def hold(self) -> None:
-        if self._work and not self._cancelled.is_set():
-            self._cancelled.set()
-            self._work.append(self._threads.submit(self._stop, self._work[0]))
+        self._over.set()
 
     def close(self) -> None:
         """See the stop through. MoveItPy itself is left alone: its destructor crashes."""
         self.hold()
-        wait(self._work, _STOP_SECONDS)
+        wait([self._work], _STOP_SECONDS)
 
     def _run(
-        self, joints: Vector, gap: float, target: Vector, execute: bool, cancelled: threading.Event
+        self, joints: Vector, gap: float, target: Vector, execute: bool, over: threading.Event
     ) -> None:
+        """One thread starts and stops the execution. MoveIt loses a stop from another thread that
+        comes just before the start, and its blocking `execute` never returns from one just after.
+        """
         trajectory = self._plan(joints, gap, target)
-        if trajectory is None or not execute or cancelled.is_set():
+        if trajectory is None or not execute or over.is_set():
             return
-        status = self._moveit.execute(trajectory, controllers=[])
-        if not status:
+        manager = self._moveit.get_trajectory_execution_manager()
+        if not manager.push(trajectory.get_robot_trajectory_msg()):
+            raise Halt(Reason.MOTION_FAILED, "MoveIt has no controller for the arm")
+        manager.execute(lambda _: over.set())
+        over.wait()
+        manager.stop_execution()  # Also joins MoveIt's thread, as the next start needs.
+        if not (status := manager.get_last_execution_status()):
             raise Halt(Reason.MOTION_FAILED, f"MoveIt's execution ended as {status.status}")
-
-    def _stop(self, work: Future[None]) -> None:
-        # Again and again: a stop that comes just before the execution begins is lost.
-        while not work.done():
-            self._moveit.get_trajectory_execution_manager().stop_execution()
-            wait([work], 0.002)
 
     def _plan(self, joints: Vector, gap: float, target: Vector) -> Any:
         state = self._new_state()

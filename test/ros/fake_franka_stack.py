@@ -3,7 +3,7 @@
 The stand-ins drive the simulated robot through its topics. test_moveit.py puts the same tests to
 them and, wherever it is installed, to the real stack. Like MoveIt 2.12.4, this one:
 - takes and gives poses in the model's frame, and needs the tool link named;
-- blocks in `execute`, which reports failure by a falsy status;
+- executes in a thread that `stop_execution` joins, and reports failure by a falsy status;
 - loses a stop that comes before the execution has begun;
 - takes over SIGINT, after which stopping hangs;
 - crashes when it is destroyed.
@@ -82,6 +82,9 @@ class RobotTrajectory:
         self.seconds = 2 * np.sqrt(swing / (ACCELERATIONS * acceleration)).max()
         return True
 
+    def get_robot_trajectory_msg(self):
+        return self
+
 
 class Status(SimpleNamespace):
     def __bool__(self):
@@ -109,18 +112,27 @@ class MoveItPy:
     def __del__(self):
         os.kill(os.getpid(), signal.SIGSEGV)
 
-    def execute(self, trajectory, controllers):
+    def push(self, trajectory):
+        self.trajectory = trajectory
+        return True
+
+    def execute(self, callback):
         time.sleep(0.02)  # It waits for a fresh joint state first.
         self.stopped.clear()
-        if not trajectory.joint_model_group_name:
-            return Status(status="ABORTED")
+        self.thread = threading.Thread(target=self.follow, args=(self.trajectory, callback))
+        self.thread.start()
+
+    def follow(self, trajectory, callback):
         (start, goal), began = trajectory.path, time.monotonic()
         self.send(goal, trajectory.seconds)
-        if not self.stopped.wait(trajectory.seconds):
-            return Status(status="SUCCEEDED")
-        part = min(1, (time.monotonic() - began) / trajectory.seconds)
-        self.send(start + (3 - 2 * part) * part**2 * (goal - start), 0.05)
-        return Status(status="PREEMPTED")
+        if stopped := self.stopped.wait(trajectory.seconds):
+            part = min(1, (time.monotonic() - began) / trajectory.seconds)
+            self.send(start + (3 - 2 * part) * part**2 * (goal - start), 0.05)
+        self.outcome = Status(status="PREEMPTED" if stopped else "SUCCEEDED")
+        callback(self.outcome)
+
+    def get_last_execution_status(self):
+        return self.outcome
 
     def send(self, joints, seconds):
         point = JointTrajectoryPoint(
@@ -130,6 +142,7 @@ class MoveItPy:
 
     def stop_execution(self):
         self.stopped.set()
+        self.thread.join()
 
     def apply_collision_object(self, box):
         self.table = box.primitive_poses[0].position.z + box.primitives[0].dimensions[2] / 2
