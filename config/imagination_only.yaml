@@ -2,17 +2,19 @@
 #   mvmwm train --config config/imagination_only.yaml --out runs/imagination
 preset: cpu
 views: fixed
+env:
+  max_steps: 80
 demos:
   episodes: 0
   relabel: false
 schedule:
   random_episodes: 500
-  autoencoder_updates: 600
+  autoencoder_updates: 1200
   control_updates: 0
-  steps: 30000
+  steps: 36000
 evaluation:
-  every: 3000
-  episodes: 16
+  every: 6000
+  episodes: 24
   final_episodes: 48
 augment:
   contrast: 0

@@ -12,6 +12,10 @@ def quantise(network: bytes) -> bytes:
     model = onnx.load_from_string(network)
     # The quantiser transposes weights, and then trips over the shapes noted for them.
     del model.graph.value_info[:]
+    for node in model.graph.node:
+        if node.op_type == "Gelu":  # The quicker formula errs far less than 8 bits do.
+            del node.attribute[:]
+            node.attribute.append(onnx.helper.make_attribute("approximate", "tanh"))
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "int8.onnx")
         logging.disable(logging.WARNING)  # It advises simplifications that the exporter has made.
