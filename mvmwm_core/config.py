@@ -46,7 +46,7 @@ class OptimiserConfig:
     clip: Positive = 100.0
     """Largest global gradient norm."""
     decay: Fraction = 1e-6
-    """Weights shrink by this part at each update, whatever the learning rate."""
+    """Weights shrink by this part at each update, whatever the learning rate; it anneals too."""
     muon: bool = False
     """Update the weight matrices by Muon (orthogonalised momentum) instead."""
 
@@ -85,12 +85,18 @@ class AutoencoderConfig:
     state_weight: Weight = 0.0
     """Also predict the simulator's state from each unmasked picture."""
     keypoint_weight: Weight = 0.0
-    """Also have each token predict where the tool and the object are in the picture."""
+    """Also have each token predict where the task's keypoints are in the picture."""
+    keypoints: Size = 2
+    """How many of them; the tool and the object come first."""
+    summary: bool = False
+    """Control sees one token for each view, made from its keypoints and its class token."""
     optimiser: OptimiserConfig = OptimiserConfig(warmup=2500)
 
     def __post_init__(self) -> None:
         _check_width("autoencoder.width", self.width, self.heads)
         _check_width("autoencoder.decoder_width", self.decoder_width, self.heads)
+        if self.summary and not (self.state_weight and self.keypoint_weight):
+            raise ConfigError("autoencoder.summary needs a state_weight and a keypoint_weight")
 
     @property
     def patch_size(self) -> int:

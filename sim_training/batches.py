@@ -68,7 +68,8 @@ class Batches:
 
     def _draw_clips(self) -> _Load:
         count, length = self._config.autoencoder.batch, self._config.autoencoder.clip_length
-        clips = sample_clips(self._replay.episodes, self._share(count), length, self._rng)
+        episodes = self._replay.stills or self._replay.episodes
+        clips = sample_clips(episodes, self._share(count), length, self._rng)
         return partial(self._load, clips, length, [slice(None)] * len(clips), {})
 
     def _draw_sequences(self, pretraining: bool) -> _Load:

@@ -10,7 +10,7 @@ from mvmwm_core.errors import ConfigError
 from sim_training.envs.seeds import Seed
 from sim_training.envs.views import ViewLevel
 
-Preset = Literal["debug", "cpu", "gpu", "paper"]
+Preset = Literal["debug", "cpu", "robust", "gpu", "paper"]
 Interval = Annotated[int, Meta(ge=1, le=10**9)]
 
 
@@ -25,6 +25,8 @@ class EnvConfig:
     """Of a training episode. Evaluation always has the task's own limit."""
     steps_after_success: Count | None = None
     """Cut training episodes and demos short, this long after success."""
+    plain: Fraction = 0.0
+    """The part of the training episodes that are played in the plain scene instead."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,9 @@ class DemoConfig:
     """The scripted expert's part in training."""
 
     episodes: Count = 100
+    stills: Count = 0
+    """More demos, with new cameras and looks at every step. The autoencoder learns from these
+    alone, and control never does."""
     max_steps: Size = 49
     """The paper's demos fill sequences of 50 rows."""
     noise: Weight = 0.0

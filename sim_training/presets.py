@@ -88,6 +88,27 @@ _CPU: Tree = {
     },
 }
 
+_ROBUST: Tree = _CPU | {
+    "views": "mixed",
+    "scene": "random",
+    "env": _CPU["env"] | {"plain": 0.2},
+    "demos": _CPU["demos"] | {"stills": 6500, "episodes": 3000},
+    "schedule": _CPU["schedule"] | {"autoencoder_updates": 18_000},
+    "augment": {"contrast": 0.15, "brightness": 0.05},
+    "autoencoder": _CPU["autoencoder"]
+    | {
+        "stem": (16, 32, 64, 128),
+        "depth": 3,
+        "clip_length": 1,
+        "batch": 64,
+        "state_weight": 10.0,
+        "keypoint_weight": 8.0,
+        "keypoints": 12,
+        "summary": True,
+        "optimiser": _CPU["autoencoder"]["optimiser"] | {"anneal": 0.9, "clip": 10, "decay": 1e-4},
+    },
+}
+
 _DEBUG: Tree = {
     "env": {"count": 2, "max_steps": 12},
     "demos": {"episodes": 4, "max_steps": 20},
@@ -124,7 +145,13 @@ _GPU: Tree = SAVINGS | {
     "world_model": SAVINGS["world_model"] | {"state_weight": 30.0},
 }
 
-_PRESETS: dict[Preset, Tree] = {"debug": _DEBUG, "cpu": _CPU, "gpu": _GPU, "paper": {}}
+_PRESETS: dict[Preset, Tree] = {
+    "debug": _DEBUG,
+    "cpu": _CPU,
+    "robust": _ROBUST,
+    "gpu": _GPU,
+    "paper": {},
+}
 
 
 def preset_config(preset: Preset) -> TrainConfig:

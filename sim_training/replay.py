@@ -15,8 +15,8 @@ from mvmwm_core.files import write_whole
 from sim_training.rollout import Episode
 from sim_training.team import Team
 
-Source = Literal["demo", "random", "policy"]
-"""Who played an episode."""
+Source = Literal["still", "demo", "random", "policy"]
+"""Who played an episode; stills are demos whose frames don't belong together."""
 
 _NAME = re.compile(rf"({'|'.join(get_args(Source))})-(\d+)-(\d+)\.safetensors")
 _COLUMNS = ("action", "reward", "terminal", "expert", "state", "keypoints")
@@ -48,22 +48,30 @@ class Replay:
         names = map(_NAME.fullmatch, sorted(os.listdir(folder)))
         self.found = [Stored(m[1], int(m[2]), int(m[3])) for m in names if m]
         """All ranks' episodes, as they were on opening."""
-        self.episodes = [episode for episode in self.found if team.owns(episode.number)]
+        self.episodes: list[Stored] = []
         """This rank's shard."""
-        self.demos = [episode for episode in self.episodes if episode.source == "demo"]
+        self.demos: list[Stored] = []
         """The expert buffer; its episodes are in the main one too."""
+        self.stills: list[Stored] = []
+        """In neither of those."""
+        for episode in self.found:
+            if team.owns(episode.number):
+                self._list(episode)
 
     def add(self, source: Source, number: int, episode: Episode) -> None:
         stored = Stored(source, number, len(episode["reward"]))
         write_whole(self._folder / stored.name, save(episode))
-        self.episodes.append(stored)
-        if source == "demo":
-            self.demos.append(stored)
+        self._list(stored)
 
     def rows(self, segments: Sequence[Segment], views: Sequence[slice]) -> Episode:
         """The segments end to end, each seen through its `views` and starting with `is_first`."""
         parts = list(map(self._read, segments, views))
         return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
+
+    def _list(self, episode: Stored) -> None:
+        (self.stills if episode.source == "still" else self.episodes).append(episode)
+        if episode.source == "demo":
+            self.demos.append(episode)
 
     def _read(self, segment: Segment, views: slice) -> Episode:
         path, rows = self._folder / segment.episode.name, slice(segment.start, segment.stop)

@@ -31,7 +31,7 @@ from sim_training.team import Team
 from sim_training.updater import Part, Updater
 
 _LOG_EPISODES = 32
-_SPLITS = {"demo": Split.DEMO, "random": Split.RANDOM, "policy": Split.TRAIN}
+_SPLITS = {"still": Split.STILL, "demo": Split.DEMO, "random": Split.RANDOM, "policy": Split.TRAIN}
 _log = logging.getLogger(__name__)
 
 
@@ -73,10 +73,10 @@ class Trainer:
     def train(self) -> None:
         demos, schedule = self._config.demos, self._config.schedule
         noise = demos.noise, demos.gripper_noise, demos.aim_noise
+        options = {"max_steps": demos.max_steps, "demo_noise": noise}
         with closing(self._keeper.metrics), closing(self._batches):
-            self._prefill(
-                "demo", demonstrate, demos.episodes, max_steps=demos.max_steps, demo_noise=noise
-            )
+            self._prefill("still", demonstrate, demos.stills, stills=True, **options)
+            self._prefill("demo", demonstrate, demos.episodes, **options)
             self._prefill("random", RandomPlayer(self._rng), schedule.random_episodes)
             self._pretrain("autoencoder", "2/5 autoencoder", schedule.autoencoder_updates)
             self._pretrain("world_model", "3/5 world model", schedule.control_updates)
@@ -205,6 +205,7 @@ class Trainer:
         config = self._config
         options = {
             "world": self._run.record.world,
+            "plain": config.env.plain,
             "views": config.views,
             "cameras": self._agent.spaces.views,
             "image_size": config.env.image_size,

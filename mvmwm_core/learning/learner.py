@@ -117,7 +117,7 @@ class Learner:
     def _features(self, batch: Batch) -> Batch:
         flat = augment(batch["pictures"], self.agent.config.augment).flatten(0, 1)
         with self._autocast():
-            tokens = self.agent.autoencoder.encoder(flat)
+            tokens = self.agent.autoencoder(flat)
         return {"tokens": tokens.unflatten(0, batch["pictures"].shape[:2])}
 
     def _dynamics(self, batch: Batch) -> Metrics:

@@ -56,11 +56,13 @@ class Optimiser:
     @property
     def lr(self) -> Tensor:
         """Of the next update."""
-        config = self._config
-        share = (self.updates + 1) / max(config.warmup, 1)
-        if annealed := config.anneal * self._total:
-            share = share.minimum((self._total - self.updates).clamp(min=1) / annealed)
-        return config.lr * share.clamp(max=1)
+        warmed = (self.updates + 1) / max(self._config.warmup, 1)
+        return self._config.lr * warmed.minimum(self._unannealed)
+
+    @property
+    def _unannealed(self) -> Tensor:
+        left = (self._total - self.updates).clamp(min=1)
+        return (left / max(self._config.anneal * self._total, 1)).clamp(max=1)
 
     def step(self, loss: Tensor, allowed: Tensor | bool = True) -> Tensor:
         """Descend `loss` in this module's parameters only, by the mean gradient of all ranks.
@@ -75,7 +77,8 @@ class Optimiser:
             average([loss, *map(_gradient, self._parameters)])
             norm = nn.utils.clip_grad_norm_(self._parameters, self._config.clip, foreach=True)
             applied, lr = torch.isfinite(norm + loss) & allowed, self.lr
-            torch._foreach_mul_(list(self._decayed), 1 - self._config.decay * applied)
+            decay = self._config.decay * self._unannealed * applied
+            torch._foreach_mul_(list(self._decayed), 1 - decay)
             self._adam_step(lr, applied)
             self._muon_step(lr, applied)
             self.updates += applied

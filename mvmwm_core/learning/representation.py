@@ -10,6 +10,7 @@ from mvmwm_core.config import AutoencoderConfig
 from mvmwm_core.learning.batch import Batch, Metrics
 from mvmwm_core.models.autoencoder import Autoencoder, patchify, unpatchify
 from mvmwm_core.models.distributions import symlog
+from mvmwm_core.models.keypoints import locate, patch_centres
 from mvmwm_core.models.masking import Gaps, sample_gaps, sample_kept, take
 
 
@@ -30,36 +31,45 @@ def representation_loss(
     }
     loss = metrics["pixel"] + metrics["reward"]
     if config.state_weight or config.keypoint_weight:
-        # Each picture alone and unmasked, as the policy will see it: (B, T, V, 1 + P, D).
-        alone = model.encoder.encode_frame(tokens.flatten(0, 2)[:, None])
-        alone = alone.unflatten(0, tokens.shape[:3])
-    if config.state_weight:
-        state = model.state_head(alone[..., 0, :]).float()
-        metrics["state"] = (state - clips["state"][:, :, None]).abs().mean()
-        loss = loss + config.state_weight * metrics["state"]
+        # Unmasked, as the policy will see each picture: (B, T, V, 1 + P, D).
+        alone = model.encoder.encode_alone(tokens)
+        whole, keypoints = alone[..., 0, :], clips["keypoints"][..., : config.keypoints, :]
     if config.keypoint_weight:
-        votes = model.keypoint_head(alone[..., 1:, :]).float()
-        metrics["keypoint"] = keypoint_loss(votes, clips["keypoints"])
+        votes = model.votes(alone)
+        metrics["keypoint"] = keypoint_loss(votes, keypoints)
         loss = loss + config.keypoint_weight * metrics["keypoint"]
+    if model.summary:
+        whole = model.summary(whole, votes)
+        metrics["location"], metrics["in_view"] = location_losses(votes, keypoints)
+        loss = loss + config.keypoint_weight * (metrics["location"] + metrics["in_view"])
+    if config.state_weight:
+        metrics["state"] = (model.state_head(whole) - clips["state"][:, :, None]).abs().mean()
+        loss = loss + config.state_weight * metrics["state"]
     return loss, metrics
 
 
 def keypoint_loss(votes: Tensor, keypoints: Tensor) -> Tensor:
     """Each token says how near each keypoint is, and the near ones say where exactly.
 
-    `votes` (..., P, K * 3) holds a logit and an offset in patches; `keypoints` (..., K, 2) are
-    image positions from -1 to 1. Points out of view don't count.
+    `keypoints` (..., K, 2) are image positions from -1 to 1. Points out of view don't count.
     """
-    grid = round(votes.shape[-2] ** 0.5)
-    index = torch.arange(grid * grid, device=votes.device)
-    centres = torch.stack([index % grid, index // grid], dim=-1) + 0.5
-    offsets = (keypoints[..., None, :, :] + 1) * grid / 2 - centres[:, None]
+    centres, grid = patch_centres(votes)
+    offsets = (keypoints[..., None, :, :] + 1) * grid / 2 - centres
     nearness = (-2 * offsets.square().sum(-1)).log_softmax(dim=-2)
-    votes = votes.unflatten(-1, (-1, 3))
     surprise = nearness - votes[..., 0].log_softmax(dim=-2)
     error = (votes[..., 1:] - offsets).abs().sum(-1)
-    in_view = keypoints.abs().amax(-1) < 1
-    return ((nearness.exp() * (surprise + error)).sum(-2) * in_view).mean()
+    return ((nearness.exp() * (surprise + error)).sum(-2) * _in_view(keypoints)).mean()
+
+
+def location_losses(votes: Tensor, keypoints: Tensor) -> tuple[Tensor, Tensor]:
+    """Of all votes together: their error in patches, and whether they know what is in view."""
+    (points, logits), in_view = locate(votes), _in_view(keypoints)
+    error = (points - keypoints).abs().sum(-1) * patch_centres(votes)[1] / 2
+    return (error * in_view).mean(), F.binary_cross_entropy_with_logits(logits, in_view.float())
+
+
+def _in_view(keypoints: Tensor) -> Tensor:
+    return keypoints.abs().amax(-1) < 1
 
 
 @torch.no_grad()

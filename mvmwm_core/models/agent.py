@@ -19,10 +19,11 @@ class Agent(nn.Module):
     def __init__(self, config: AgentConfig, spaces: Spaces) -> None:
         super().__init__()
         self.config, self.spaces = config, spaces
-        grid = spaces.image_size // config.autoencoder.patch_size
+        patch = config.autoencoder.patch_size
+        grid = None if config.autoencoder.summary else spaces.image_size // patch
         size = config.world_model.feature_size
         self.autoencoder = Autoencoder(config.autoencoder, spaces)
-        self.world_model = WorldModel(config.world_model, spaces, config.autoencoder.width, grid)
+        self.world_model = WorldModel(config.world_model, spaces, self.autoencoder.channels, grid)
         self.actor = Actor(size, spaces.action_size, config.behaviour.mlp)
         self.critic = ScalarHead(size, config.behaviour.mlp)
         self.target_critic = copy.deepcopy(self.critic).requires_grad_(False)
@@ -30,7 +31,7 @@ class Agent(nn.Module):
 
     def embed(self, pictures: Tensor) -> Tensor:
         """The control views (B, V, S, S, 3), uint8, to the RSSM's input."""
-        return self.world_model.encoder(self.autoencoder.encoder(pictures))
+        return self.world_model.encoder(self.autoencoder(pictures))
 
     @torch.no_grad()
     def act(

@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from mvmwm_core.config import AutoencoderConfig, MlpConfig, Spaces
+from mvmwm_core.models.keypoints import Summary
 from mvmwm_core.models.layers import TokenCodes, Transformer, learned, mlp, prepend
 from mvmwm_core.models.linear import Linear
 from mvmwm_core.models.masking import Gaps, take
@@ -77,8 +78,12 @@ class Encoder(nn.Module):
         """All tokens of (B, V, P, D), as a clip's first frame, to (B, 1 + V * P, D)."""
         return self.blocks(prepend(self.class_token, (tokens + self.time[0]).flatten(1, 2)))
 
+    def encode_alone(self, tokens: Tensor) -> Tensor:
+        """Each picture of (..., P, D) by itself, to (..., 1 + P, D)."""
+        return self.encode_frame(tokens.flatten(0, -3)[:, None]).unflatten(0, tokens.shape[:-2])
+
     def forward(self, pictures: Tensor) -> Tensor:
-        """Features for control, from (B, V, S, S, 3) in 0...255; the class token is first."""
+        """The tokens of (B, V, S, S, 3) in 0...255; the class token is first."""
         return self.encode_frame(self.tokenise(self.pixels(pictures)))
 
 
@@ -117,7 +122,25 @@ class Autoencoder(nn.Module):
         super().__init__()
         self.encoder = Encoder(config, spaces)
         self.decoder = Decoder(config, spaces)
-        if config.state_weight:
+        self.channels = config.width
+        """Of each token that control sees."""
+        self.summary = Summary(config.width, config.keypoints) if config.summary else None
+        if self.summary:
+            self.channels = self.summary.size
+            # Linear, so that the world model finds the state in the summary without effort.
+            self.state_head: nn.Module = Linear(self.channels, spaces.state_size, variance=0.1)
+        elif config.state_weight:
             self.state_head = mlp(config.width, spaces.state_size, MlpConfig(2 * config.width, 1))
         if config.keypoint_weight:
-            self.keypoint_head = Linear(config.width, 3 * spaces.keypoints, variance=0.1)
+            self.keypoint_head = Linear(config.width, 3 * config.keypoints, variance=0.1)
+
+    def votes(self, encoded: Tensor) -> Tensor:
+        """A picture's tokens (..., 1 + P, D) to (..., P, K, 3)."""
+        return self.keypoint_head(encoded[..., 1:, :]).float().unflatten(-1, (-1, 3))
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        """Features for control (B, N, channels), from (B, V, S, S, 3) in 0...255."""
+        if self.summary is None:
+            return self.encoder(pictures)
+        alone = self.encoder.encode_alone(self.encoder.tokenise(self.encoder.pixels(pictures)))
+        return self.summary(alone[..., 0, :], self.votes(alone))

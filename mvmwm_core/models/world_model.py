@@ -12,19 +12,24 @@ from mvmwm_core.models.rssm import Rssm
 
 
 class _FeatureCodes(nn.Module):
-    """A code for each of the autoencoder's output tokens, the class token first."""
+    """A code for each of the autoencoder's output tokens, the class token first.
 
-    def __init__(self, grid: int, width: int, views: int) -> None:
+    Without a `grid`, there is only a summary of each view.
+    """
+
+    def __init__(self, grid: int | None, width: int, views: int) -> None:
         super().__init__()
-        self.patches = TokenCodes(grid, width, views)
-        self.class_code = learned(1, width)
+        self.patches = TokenCodes(grid or 1, width, views)
+        self.class_code = learned(1 if grid else 0, width)
 
     def forward(self) -> Tensor:
         return torch.cat([self.class_code, self.patches().flatten(0, 1)])
 
 
 class TokenEncoder(nn.Module):
-    def __init__(self, config: WorldModelConfig, channels: int, grid: int, views: int) -> None:
+    def __init__(
+        self, config: WorldModelConfig, channels: int, grid: int | None, views: int
+    ) -> None:
         super().__init__()
         self.project = Linear(channels, config.width)
         self.codes = _FeatureCodes(grid, config.width, views)
@@ -36,7 +41,9 @@ class TokenEncoder(nn.Module):
 
 
 class TokenDecoder(nn.Module):
-    def __init__(self, config: WorldModelConfig, channels: int, grid: int, views: int) -> None:
+    def __init__(
+        self, config: WorldModelConfig, channels: int, grid: int | None, views: int
+    ) -> None:
         super().__init__()
         self.project = Linear(config.feature_size, config.width)
         self.state_code = learned(config.width)
@@ -53,7 +60,9 @@ class TokenDecoder(nn.Module):
 
 
 class WorldModel(nn.Module):
-    def __init__(self, config: WorldModelConfig, spaces: Spaces, channels: int, grid: int) -> None:
+    def __init__(
+        self, config: WorldModelConfig, spaces: Spaces, channels: int, grid: int | None
+    ) -> None:
         super().__init__()
         size = config.feature_size
         self.encoder = TokenEncoder(config, channels, grid, spaces.control_views)

@@ -55,7 +55,8 @@ def parse_train(arguments: Sequence[str]) -> Train:
     named = overlay(TrainConfig(), {"preset": changes.get("preset", "cpu")}, early.config).preset
     config = overlay(preset_config(early.preset or named), changes, early.config)
     if "views" not in changes:
-        config = replace(config, views=usual_level(load_world(early.scene or config.scene)))
+        world = load_world(early.scene or config.scene)
+        config = replace(config, views=usual_level(world, config.views))
     return parse(Train, "train", arguments, Train(**vars(config), out=tyro.MISSING))
 
 

@@ -1,19 +1,29 @@
 """A camera through an episode: where it is at each step, and what its sensor does to a picture."""
 
+import itertools
+from typing import Literal, get_args
+
 import cv2
 import numpy as np
 
+from mvmwm_core.policy.action import Vector
 from mvmwm_core.policy.frames import Frame
-from sim_training.envs.views import Orbit, ViewLevel, camera_path
+from sim_training.envs import patterns
+from sim_training.envs.views import Orbit, ViewLevel, camera_path, turned_away
 from sim_training.envs.worlds import World
 
+Blinding = Literal["covered", "turned_away"]
+BLINDINGS: tuple[Blinding, ...] = get_args(Blinding)
+
 _REFERENCE_HEIGHT = 96
+_OUT_OF_VIEW = 2.0
 
 
 class Camera:
     def __init__(self, level: ViewLevel, world: World | None, rng: np.random.Generator) -> None:
         self._path = camera_path(level, world.camera if world else Orbit(), rng)
         self.view = next(self._path)
+        self._cover: Frame | None = None
         self._rng = rng.spawn(1)[0] if world else None
         if world:
             sensor, balance = world.sensor, world.sensor.white_balance
@@ -25,7 +35,24 @@ class Camera:
         """Only a hand-held camera moves."""
         self.view = next(self._path)
 
+    def blind(self, how: Blinding, rng: np.random.Generator) -> None:
+        """From now on. A cover is of any colour, and out of focus."""
+        if how == "covered":
+            cloth = patterns.texture("clouds", rng.random(3) * rng.random(), rng.random(), rng)
+            self._cover = np.asarray(cv2.GaussianBlur(cloth, (0, 0), rng.uniform(1, 8)), np.uint8)
+        else:
+            self.view = turned_away(self.view, rng)
+            self._path = itertools.repeat(self.view)
+
+    def locate(self, points: Vector) -> Vector:
+        """World points (N, 3) to image positions (N, 2), beyond -1...1 for those out of view."""
+        if self._cover is not None:
+            return np.full((len(points), 2), _OUT_OF_VIEW)
+        return self.view.project(points)
+
     def develop(self, picture: Frame) -> Frame:
+        if self._cover is not None:
+            picture = np.asarray(cv2.resize(self._cover, picture.shape[1::-1]), np.uint8)
         if self._rng is None:
             return picture
         sigma = max(self._blur * len(picture) / _REFERENCE_HEIGHT, 0.01)

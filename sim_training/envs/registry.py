@@ -2,6 +2,7 @@
 
 import functools
 import multiprocessing
+import random
 import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,7 +14,7 @@ from gymnasium.vector import AsyncVectorEnv, AutoresetMode
 
 from mvmwm_core.errors import ConfigError
 from sim_training.envs.demonstrator import NoisyDemonstrator
-from sim_training.envs.mujoco.env import TaskEnv
+from sim_training.envs.mujoco.env import Info, TaskEnv
 from sim_training.envs.mujoco.pick_cup import PickCup
 from sim_training.envs.worlds import World
 
@@ -55,9 +56,29 @@ def parallel_envs(count: int, task: str, **options: Any) -> Iterator[AsyncVector
             process.join()
 
 
+class _Either(gymnasium.Wrapper[Any, Any, Any, Any]):
+    """Plays a `part` of the episodes, chosen by their seeds, in the `other` environment."""
+
+    def __init__(
+        self, usual: gymnasium.Env[Any, Any], other: gymnasium.Env[Any, Any], part: float
+    ) -> None:
+        super().__init__(usual)
+        self._usual, self._other, self._part = usual, other, part
+
+    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
+        self.env = self._other if random.Random(seed).random() < self._part else self._usual
+        return self.env.reset(seed=seed, options=options)
+
+
 def _make_in_worker(
-    task: str, demo_noise: tuple[float, float, float] | None = None, **options: Any
+    task: str,
+    demo_noise: tuple[float, float, float] | None = None,
+    plain: float = 0.0,
+    **options: Any,
 ) -> gymnasium.Env[Any, Any]:
+    if plain:
+        make = functools.partial(_make_in_worker, task, demo_noise, **options)
+        return _Either(make(), make(world=None), plain)
     if multiprocessing.parent_process():
         # A terminal or a job scheduler signals every process, but the parent decides when to stop.
         signal.signal(signal.SIGINT, signal.SIG_IGN)

@@ -103,7 +103,8 @@ class View:
     def project(self, points: Vector) -> Vector:
         """World points (N, 3) to image positions (N, 2): right and down, -1 to 1 when in view."""
         local = (points - self.position) @ self.rotation
-        return np.asarray(-local[:, :2] / local[:, 2:] / np.tan(np.radians(self.fov / 2)))
+        depth = local[:, 2:].clip(min=1e-6)  # What is behind the camera lands far out of view.
+        return np.asarray(-local[:, :2] / depth / np.tan(np.radians(self.fov / 2)))
 
 
 def paper_view(theta: float, psi: float, phi: float, distance: float, height: float) -> View:
@@ -124,6 +125,12 @@ def camera_path(level: ViewLevel, orbit: Orbit, rng: Generator) -> Iterator[View
     ranges = view_ranges(level, orbit)
     view = paper_view(**{name: rng.uniform(*rng.choice(union)) for name, union in ranges.items()})
     return _in_hand(view, rng.spawn(1)[0]) if level == "handheld" else itertools.repeat(view)
+
+
+def turned_away(view: View, rng: Generator) -> View:
+    """In any direction, by one to three times its field of view."""
+    direction, angle = rng.uniform(0, 2 * np.pi), np.radians(view.fov) * rng.uniform(1, 3)
+    return view.moved(angle * np.array([[0, 0, 0], [np.cos(direction), np.sin(direction), 0]]))
 
 
 def view_ranges(level: ViewLevel, orbit: Orbit) -> dict[str, Ranges]:

@@ -84,6 +84,8 @@ class Arm(Spans):
     thickness: tuple[_Factor, _Factor] = (0.7, 1.2)
     shade: tuple[Fraction, Fraction] = (0.55, 1.0)
     """Of its light parts."""
+    painted: Fraction = 0.15
+    """Each part's chance of any colour instead."""
     mount: _Small = 0.03
     """Most metres that the base is above or below the table's top."""
     start: _Small = 0.03
@@ -139,6 +141,6 @@ def load_world(scene: str) -> World | None:
     return overlay(World(), read_yaml(path), path)
 
 
-def usual_level(world: World | None) -> ViewLevel:
+def usual_level(world: World | None, otherwise: ViewLevel = "medium") -> ViewLevel:
     """Where no level is asked for, a scene's own camera ranges count."""
-    return "wide" if world and world.camera != Orbit() else "medium"
+    return "wide" if world and world.camera != Orbit() else otherwise

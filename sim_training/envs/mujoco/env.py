@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mvmwm_core.policy.action import Action
-from sim_training.envs.cameras import Camera
+from sim_training.envs.cameras import BLINDINGS, Camera
 from sim_training.envs.mujoco import fr3
 from sim_training.envs.mujoco.pick_cup import PickCup
 from sim_training.envs.mujoco.scene import UnstablePhysicsError
@@ -20,6 +20,7 @@ Info = dict[str, Any]
 FAILURE_REWARD = -0.05
 _SETTLE_SECONDS = 0.05
 _GRIPPER_CHECKS = 12
+_BLIND_STILLS = 0.02
 
 
 class TaskEnv(gymnasium.Env[Images, NDArray[np.float32]]):
@@ -43,8 +44,10 @@ class TaskEnv(gymnasium.Env[Images, NDArray[np.float32]]):
         image_size: int = 96,
         max_steps: int | None = None,
         steps_after_success: int | None = None,
+        stills: bool = False,
     ) -> None:
-        self.task = task
+        """With `stills`, each step has new cameras and looks, and a few pictures are blind."""
+        self.task, self._stills = task, stills
         self._level, self._cameras, self._size = views, cameras, image_size
         self._max_steps = max_steps or task.max_steps
         self._steps_after_success = steps_after_success
@@ -56,7 +59,7 @@ class TaskEnv(gymnasium.Env[Images, NDArray[np.float32]]):
         super().reset(seed=seed)
         self.task.reset(self.np_random)
         rng, world = self.np_random, self.task.world
-        self.cameras = [Camera(self._level, world, rng) for _ in range(self._cameras)]
+        self._place_cameras()
         if world:
             self._shortfall, self._drift = rng.uniform(0, [world.arm.shortfall, world.arm.drift])
         self._steps_left = self._max_steps
@@ -71,6 +74,9 @@ class TaskEnv(gymnasium.Env[Images, NDArray[np.float32]]):
         self._steps_left -= 1
         for camera in self.cameras:
             camera.step()
+        if self._stills:
+            self.task.redecorate(self.np_random)
+            self._place_cameras()
         if self.task.success and not self._succeeded:
             self._succeeded = True
             if self._steps_after_success is not None:
@@ -80,6 +86,13 @@ class TaskEnv(gymnasium.Env[Images, NDArray[np.float32]]):
 
     def close(self) -> None:
         self.task.scene.close()
+
+    def _place_cameras(self) -> None:
+        rng = self.np_random
+        self.cameras = [Camera(self._level, self.task.world, rng) for _ in range(self._cameras)]
+        for camera in self.cameras:
+            if self._stills and rng.random() < _BLIND_STILLS:
+                camera.blind(BLINDINGS[rng.integers(len(BLINDINGS))], rng)
 
     def _execute(self, action: Action) -> bool:
         """Move the arm, then the gripper, each until it rests. False if that fails."""
@@ -116,6 +129,6 @@ class TaskEnv(gymnasium.Env[Images, NDArray[np.float32]]):
             "expert": (expert := task.action_spec.encode(task.expert())),
             "demo": expert,
             "state": task.state().astype(np.float32),
-            "keypoints": np.array([view.project(points) for view in views], np.float32),
+            "keypoints": np.array([camera.locate(points) for camera in self.cameras], np.float32),
             "angles": np.array([view.angles for view in views], np.float32),
         }

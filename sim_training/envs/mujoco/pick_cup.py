@@ -47,20 +47,27 @@ class PickCup:
         places, start = np.zeros((2, 2)), np.array(self.start)
         while np.linalg.norm(places[0] - places[1]) < MIN_SEPARATION:
             places = rng.uniform(*PLACEMENT, size=(2, 2))
-        if self._room and (world := self.world):
-            self._room.draw(rng, places)
+        if world := self.world:
             self._cups.scale(rng.uniform(*world.cups.size))
-            for name, role in _ROLES.items():
-                colour = near(getattr(world.cups, role), world.cups.spread, rng)
-                self.scene.model.geom(name).rgba[:3] = colour
-            self.scene.reload()
+            self.scene.mount(rng.uniform(-world.arm.mount, world.arm.mount))
             start += rng.uniform(-world.arm.start, world.arm.start, 3)
         joints = self.kinematics.inverse(start, fr3.READY)
         assert joints is not None
         self.scene.reset(joints)
         for name, place in zip(_ROLES, places, strict=True):
             self.scene.data.joint(name).qpos[:3] = *place, TABLE_HEIGHT
+        self.redecorate(rng)
         mujoco.mj_forward(self.scene.model, self.scene.data)
+
+    def redecorate(self, rng: np.random.Generator) -> None:
+        """Draw all anew that is only seen."""
+        if self._room and (world := self.world):
+            scene = self.scene
+            self._room.draw(rng, np.array([scene.data.joint(name).qpos[:2] for name in _ROLES]))
+            for name, role in _ROLES.items():
+                colour = near(getattr(world.cups, role), world.cups.spread, rng)
+                scene.model.geom(name).rgba[:3] = colour
+            scene.reload()
 
     @property
     def grip_point(self) -> Vector:
@@ -110,8 +117,13 @@ class PickCup:
         return np.array([*np.multiply(lengths, 10), self.held])
 
     def keypoints(self) -> Vector:
-        """World points whose image positions a model may be asked to predict."""
-        return np.stack([self.scene.tool, self.grip_point])
+        """World points whose image positions a model may be asked to predict: the tool point and
+        the grip point, each cup's foot and mouth, and the robot's."""
+        cups = [self.scene.data.body(name) for name in _ROLES]
+        ends = [
+            cup.xpos + z * cup.xmat[2::3] for cup in cups for z in (0, self._cups.size * HEIGHT)
+        ]
+        return np.stack([self.scene.tool, self.grip_point, *ends, *self.scene.landmarks()])
 
     def expert(self, miss: Vector | float = 0.0) -> Action:
         """The scripted action for the present state. It has no memory, so it can label any.

@@ -1,4 +1,4 @@
-"""Draws an episode's table, room, clutter, light and arm, by changing the compiled model."""
+"""Draws the looks of the table, room, clutter, light and arm, by changing the compiled model."""
 
 import mujoco
 import numpy as np
@@ -39,6 +39,11 @@ def furnish(spec: mujoco.MjSpec) -> None:
         spec.worldbody.add_geom(name=name, material="backdrop", pos=place, quat=quat, **plane)
     for index in range(MAX_CLUTTER):
         spec.worldbody.add_geom(name=f"clutter{index}", size=[1, 1, 1], **seen_only)
+    # The hand's own box collides, so it must keep its size; a copy is seen in its place.
+    hand = spec.body("fr3_hand")
+    solid = hand.first_geom()
+    hand.add_geom(name="hand", type=solid.type, pos=solid.pos, size=solid.size, mass=0, **seen_only)
+    spec.geom("hand").rgba, solid.group = solid.rgba, _HIDDEN
     spec.visual.quality.shadowsize = _SHADOW_SIZE
 
 
@@ -51,8 +56,8 @@ class Room:
         self._model, self._world = model, world
         arm = np.flatnonzero(model.body_rootid[model.geom_bodyid] == model.body("fr3_link0").id)
         self._shades = {int(geom): model.geom_rgba[geom, 0].item() for geom in arm}
-        # The hand collides, so it keeps its shape; the base is the only other box.
-        links = arm[model.geom_type[arm] != mujoco.mjtGeom.mjGEOM_BOX]
+        links = arm[model.geom_bodyid[arm] < model.body("fr3_hand").id]
+        self._hand = model.geom("hand").size.copy()
         self._links = {int(geom): model.geom_aabb[geom, 3:].copy() for geom in links}
         # MuJoCo ignores the place of a geom that was compiled at its body's origin.
         model.geom_sameframe[:] = 0
@@ -127,11 +132,13 @@ class Room:
         for geom, drawn in self._shades.items():
             # A dark part, such as a ring or a finger, is light on some robots.
             shade = light if drawn > 0.5 or rng.random() < 0.3 else rng.uniform(0.05, 0.4)
-            self._model.geom_rgba[geom, :3] = (shade + rng.normal(0, 0.02, 3)).clip(0, 1)
+            colour = (shade + rng.normal(0, 0.02, 3)).clip(0, 1)
+            painted = rng.random() < arm.painted
+            self._model.geom_rgba[geom, :3] = self._any_colour(rng) if painted else colour
+        self._model.geom("hand").size = self._hand * rng.uniform(0.8, 1.1, 3)
         for geom, half in self._links.items():
             stretch = [*thickness * rng.uniform(0.85, 1.15, 2), 1]
             self._shape(geom, arm.shapes[rng.integers(len(arm.shapes))], half * stretch)
-        self._model.body("fr3_link0").pos[2] = fr3.BASE[2] + rng.uniform(-arm.mount, arm.mount)
 
     def _shape(self, geom: int, shape: Shape, half: Vector) -> float:
         """Make a geom about fill a box of these half sizes. Returns its half height."""

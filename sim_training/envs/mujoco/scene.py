@@ -79,6 +79,16 @@ class Scene:
     def fingers_still(self) -> bool:
         return bool(np.abs(self.data.qvel[_FINGERS]).max() < fr3.STILL_FINGERS)
 
+    def landmarks(self) -> list[Vector]:
+        """The robot's base, shoulder, elbow and wrist, and the two ends of its hand."""
+        hand = self.data.body("fr3_hand")
+        ends = [hand.xpos + hand.xmat.reshape(3, 3) @ (0, side, 0.033) for side in (-0.1, 0.1)]
+        return [*(self.data.body(f"fr3_link{link}").xpos for link in (0, 2, 4, 7)), *ends]
+
+    def mount(self, height: float) -> None:
+        """Put the base this far above the table's top, from the next reset."""
+        self.model.body("fr3_link0").pos[2] = fr3.BASE[2] + height
+
     def reset(self, joints: Vector) -> None:
         mujoco.mj_resetData(self.model, self.data)
         self.data.qpos[_ARM] = self.data.ctrl[_ARM] = joints
@@ -126,7 +136,9 @@ class Scene:
         return self._renderers[height, width].render(self.data, view)
 
     def reload(self) -> None:
-        """After the model's textures or meshes changed."""
+        """After the model's looks changed."""
+        mujoco.mj_kinematics(self.model, self.data)
+        mujoco.mj_camlight(self.model, self.data)
         for renderer in self._renderers.values():
             renderer.reload()
 
