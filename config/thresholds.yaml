@@ -26,6 +26,7 @@
     camera_latency: 0.15    # A frame is taken to be at least this old. Raise it for a phone.
     trust_stamps: true      # Believe a stamp that makes a frame older than that, by up to 5 s.
     dark_level: 12.0        # Mean brightness, of 255, under which a frame is dark.
+    surprise_limit: 1.0     # Surprise that halts; 1 is as calibrated at export.
     threads: 1              # For inference. More can starve the robot's 1 kHz control loop.
 
 /**/camera:

@@ -30,7 +30,6 @@ class Spaces:
     """The policy sees the first of the views, this many."""
     action_size: int
     state_size: int = 0
-    keypoints: int = 0
 
 
 @dataclass(frozen=True)

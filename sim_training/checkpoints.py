@@ -2,9 +2,12 @@
 
 import hashlib
 import logging
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import msgspec
+import torch
 from safetensors.torch import load, save
 from torch import Tensor
 
@@ -80,18 +83,21 @@ class Checkpoints:
             raise RunError(f"{path} is damaged: {error}") from error
 
 
-def load_weights(agent: Agent, run: Path) -> None:
-    """Give `agent` the weights of a run's last checkpoint."""
+def last_weights(run: Path) -> dict[str, Tensor]:
+    """The agent's, in a run's last checkpoint."""
     checkpoint = Checkpoints(run / "checkpoints").load()
     if checkpoint is None:
         raise RunError(f"{run} has no checkpoint yet")
-    weights = owned_by("agent", checkpoint[0])
+    return owned_by("agent", checkpoint[0])
+
+
+def give_weights(agent: Agent, weights: Mapping[str, Any], source: object) -> None:
     theirs, ours = (
         {k: tuple(v.shape) for k, v in w.items()} for w in (weights, agent.state_dict())
     )
     if unlike := [name for name in ours | theirs if ours.get(name) != theirs.get(name)]:
         raise RunError(
-            f"the networks of {run} have other sizes: {unlike[0]} is {theirs.get(unlike[0])} "
-            f"there and {ours.get(unlike[0])} here. Give the preset and sizes of its run.json"
+            f"the networks of {source} have other sizes: {unlike[0]} is {theirs.get(unlike[0])} "
+            f"there and {ours.get(unlike[0])} here"
         )
-    agent.load_state_dict(weights)
+    agent.load_state_dict({name: torch.as_tensor(value) for name, value in weights.items()})

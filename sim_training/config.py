@@ -10,7 +10,7 @@ from mvmwm_core.errors import ConfigError
 from sim_training.envs.seeds import Seed
 from sim_training.envs.views import ViewLevel
 
-Preset = Literal["debug", "cpu", "robust", "gpu", "paper"]
+Preset = Literal["debug", "cpu", "robust", "adapt", "gpu", "paper"]
 Interval = Annotated[int, Meta(ge=1, le=10**9)]
 
 
@@ -118,7 +118,7 @@ class TrainConfig(AgentConfig):
     scene: str = "plain"
     """plain is the paper's one look; random, held_out or a scene file draw one an episode."""
     init_from: str = ""
-    """Another run's folder, whose last weights this one starts from."""
+    """A shipped policy, a bundle or a run, whose networks and weights this run starts from."""
     seed: Seed = 0
     env: EnvConfig = EnvConfig()
     demos: DemoConfig = DemoConfig()
@@ -139,6 +139,8 @@ class TrainConfig(AgentConfig):
             )
         if not self.demos.episodes and self.batch.expert_sequences:
             raise ConfigError("batch.expert_sequences must be 0 when demos.episodes is 0")
+        if self.demos.stills and self.autoencoder.clip_length > 1:
+            raise ConfigError("demos.stills make no video, so autoencoder.clip_length must be 1")
         if self.autoencoder.clip_length > 1 + min(self.env.max_steps, self.demos.max_steps):
             raise ConfigError(
                 "autoencoder.clip_length is longer than env.max_steps or demos.max_steps allow"

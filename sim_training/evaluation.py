@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Generator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -67,7 +67,13 @@ class Tally:
 
 
 def policy_episodes(
-    policy: Policy, views: ViewLevel, world: World | None, split: Split, seed: int, episodes: int
+    policy: Policy,
+    views: ViewLevel,
+    world: World | None,
+    split: Split,
+    seed: int,
+    episodes: int,
+    **options: Any,
 ) -> Generator[list[tuple[int, Episode]], None, None]:
     """As `play` yields them. Each runs until it succeeds, is lost, or reaches the task's limit."""
     manifest = policy.manifest
@@ -79,8 +85,10 @@ def policy_episodes(
         cameras=len(manifest.cameras),
         image_size=manifest.image_size,
         steps_after_success=0,
+        **options,
     ) as envs:
-        yield from play(envs, PolicyPlayer(policy), split, seed, range(episodes))
+        player = PolicyPlayer(policy)
+        yield from play(envs, player, split, seed, range(episodes), notes=player.notes)
 
 
 def write_video(path: Path, films: list[Array]) -> None:

@@ -11,15 +11,25 @@ from mvmwm_core.errors import BundleError
 from mvmwm_core.learning.export import check_parity, export_networks
 from mvmwm_core.learning.quantise import quantise
 from mvmwm_core.models.agent import Agent
-from mvmwm_core.policy.bundle import Bundle, Manifest, Success, Weights, check_replaceable
+from mvmwm_core.policy.bundle import (
+    AGENT,
+    SURPRISE,
+    Bundle,
+    Manifest,
+    Success,
+    Weights,
+    check_replaceable,
+)
 from mvmwm_core.policy.policy import Policy
 from mvmwm_core.video import encode_png
-from sim_training.checkpoints import load_weights
+from sim_training.calibration import calibrate
+from sim_training.checkpoints import give_weights, last_weights
 from sim_training.envs.registry import task_type
 from sim_training.envs.seeds import Split
 from sim_training.envs.views import FIELD_OF_VIEW, Orbit, view_ranges
 from sim_training.evaluation import Tally, policy_episodes
 from sim_training.run import Run
+from sim_training.starts import pack
 
 _REFERENCE_FRAMES = 4
 _LARGE_BYTES = 8_000_000
@@ -38,7 +48,8 @@ def export_run(
     check_replaceable(folder)
     config, episodes = run.record.config, run.record.config.evaluation.final_episodes
     agent = Agent(config, run.record.spaces)
-    load_weights(agent, run.folder)
+    trained = last_weights(run.folder)
+    give_weights(agent, trained, run.folder)
 
     def measure(policy: Policy, count: Callable[[int], object]) -> Tally:
         tally, world = Tally(), run.record.world
@@ -56,7 +67,9 @@ def export_run(
     tally = measure(policy, on_step)
     check_parity(agent, policy, (film[:, None] for film in tally.films))
 
-    if weights == "int8" or (weights is None and sum(map(len, files.values())) > _LARGE_BYTES):
+    start = pack(config, {name: value.numpy() for name, value in trained.items()})
+    large = sum(map(len, [start, *files.values()])) > _LARGE_BYTES
+    if weights == "int8" or (weights is None and large):
         small = {name: quantise(network) for name, network in files.items()}
         rough = measure(Policy(Bundle(manifest, small), provider="cpu"), lambda _: on_step(0))
         result = f"int8 succeeded {rough.successes} times, and float32 {tally.successes}"
@@ -66,6 +79,8 @@ def export_run(
             raise BundleError(f"of {episodes} episodes, {result}; nothing was written")
         _log.info("%s; the bundle is %s", result, manifest.weights)
 
+    policy = Policy(Bundle(manifest, files), provider="cpu")
+    files |= {SURPRISE: calibrate(policy, run.record, lambda: on_step(0)).encode(), AGENT: start}
     for index, film in enumerate(tally.films[:_REFERENCE_FRAMES]):
         files[f"reference_{index}.png"] = encode_png(film[0])
     success = Success(tally.successes / episodes, episodes, config.views)

@@ -1,12 +1,12 @@
 """Keeps a run's state on disk: restores it, saves it when it is time, and stops when asked."""
 
 import time
-from pathlib import Path
 
 from mvmwm_core.learning.learner import Learner
-from sim_training.checkpoints import Checkpoints, Progress, load_weights
+from sim_training.checkpoints import Checkpoints, Progress, give_weights
 from sim_training.metrics import MetricsLog
 from sim_training.run import Run
+from sim_training.starts import start_weights
 from sim_training.stopping import StopRequest
 from sim_training.team import Team
 
@@ -22,7 +22,7 @@ class Keeper:
             tensors, self.progress = checkpoint
             learner.load_state_dict(tensors)
         elif start := run.record.config.init_from:
-            load_weights(learner.agent, Path(start))
+            give_weights(learner.agent, start_weights(start), start)
         self._saved_at = time.monotonic()
         self.metrics = MetricsLog(run, self.progress.metrics_bytes, self.seconds, team.leads)
 

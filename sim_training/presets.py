@@ -88,15 +88,21 @@ _CPU: Tree = {
     },
 }
 
-_ROBUST: Tree = _CPU | {
+_ROBUST: Tree = {
     "views": "mixed",
     "scene": "random",
-    "env": _CPU["env"] | {"plain": 0.2},
-    "demos": _CPU["demos"] | {"stills": 6500, "episodes": 3000},
-    "schedule": _CPU["schedule"] | {"autoencoder_updates": 18_000},
+    "env": {"count": 16, "max_steps": 50, "plain": 0.2},
+    "demos": {"stills": 6500},
+    "batch": {"sequences": 64, "length": 32, "reuse": 10, "cached": 200},
+    "schedule": {
+        "autoencoder_updates": 18_000,
+        "control_updates": 600,
+        "steps": 192_000,
+        "steps_per_update": 64,
+    },
+    "evaluation": {"every": 32_000, "episodes": 96},
     "augment": {"contrast": 0.15, "brightness": 0.05},
-    "autoencoder": _CPU["autoencoder"]
-    | {
+    "autoencoder": {
         "stem": (16, 32, 64, 128),
         "depth": 3,
         "clip_length": 1,
@@ -105,9 +111,13 @@ _ROBUST: Tree = _CPU | {
         "keypoint_weight": 8.0,
         "keypoints": 12,
         "summary": True,
-        "optimiser": _CPU["autoencoder"]["optimiser"] | {"anneal": 0.9, "clip": 10, "decay": 1e-4},
+        "optimiser": {"anneal": 0.9, "clip": 10.0, "decay": 1e-4},
     },
+    "world_model": {"width": 96, "decoded": 1.0, "optimiser": {"decay": 1e-4}},
+    "behaviour": {"starts": 0.05},
 }
+
+_ADAPT: Tree = {"init_from": "pick_cup"}
 
 _DEBUG: Tree = {
     "env": {"count": 2, "max_steps": 12},
@@ -145,14 +155,18 @@ _GPU: Tree = SAVINGS | {
     "world_model": SAVINGS["world_model"] | {"state_weight": 30.0},
 }
 
-_PRESETS: dict[Preset, Tree] = {
-    "debug": _DEBUG,
-    "cpu": _CPU,
-    "robust": _ROBUST,
-    "gpu": _GPU,
-    "paper": {},
+_LAYERS: dict[Preset, list[Tree]] = {
+    "debug": [_DEBUG],
+    "cpu": [_CPU],
+    "robust": [_CPU, _ROBUST],
+    "adapt": [_CPU, _ROBUST, _ADAPT],
+    "gpu": [_GPU],
+    "paper": [],
 }
 
 
 def preset_config(preset: Preset) -> TrainConfig:
-    return overlay(TrainConfig(), {"preset": preset, **_PRESETS[preset]}, f"preset {preset}")
+    config = TrainConfig(preset=preset)
+    for layer in _LAYERS[preset]:
+        config = overlay(config, layer, f"preset {preset}")
+    return config

@@ -1,6 +1,6 @@
 """Plays episodes in parallel simulators, with any way of choosing actions."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -25,10 +25,12 @@ def play(
     seed: int,
     indices: Iterable[int],
     meanwhile: Callable[[], None] | None = None,
+    notes: Sequence[Episode] = (),
 ) -> Iterator[list[tuple[int, Episode]]]:
     """Play the numbered episodes. Yields after every step, with those that it finished.
 
-    `meanwhile` is called during each step, while the simulators work.
+    `meanwhile` is called during each step, while the simulators work. In `notes` the player may
+    keep more columns for each simulator's present row; an episode's last row lacks them.
     """
     waiting, count = iter(indices), envs.num_envs
     playing: list[int | None] = [None] * count
@@ -57,6 +59,8 @@ def play(
             )
         action = player(pictures, first, demo).astype(np.float32)
         envs.step_async(action)
+        for episode, note in zip(rows, notes, strict=False):
+            episode[-1] |= note
         if meanwhile:
             meanwhile()
         pictures, reward, terminal, truncated, info = envs.step_wait()
@@ -77,5 +81,5 @@ def play(
 
 
 def _stack(rows: list[Episode]) -> Episode:
-    episode = {key: np.stack([row[key] for row in rows]) for key in rows[0]}
+    episode = {key: np.stack([row[key] for row in rows if key in row]) for key in rows[0]}
     return episode | {key: episode[key].astype(np.float32) for key in ("reward", "distance")}

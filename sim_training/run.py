@@ -10,7 +10,7 @@ import msgspec
 from filelock import FileLock, Timeout
 
 from mvmwm_core.config import Spaces
-from mvmwm_core.errors import RunError, too_new
+from mvmwm_core.errors import ConfigError, RunError, too_new
 from mvmwm_core.files import PARTIAL, write_whole
 from mvmwm_core.policy.action import ActionSpec
 from mvmwm_core.settings import as_tree, flatten
@@ -45,7 +45,7 @@ class Run:
     def open(cls, folder: Path) -> "Run":
         """For reading, which is safe while another process trains."""
         path = folder / _RECORD
-        if not path.is_file():
+        if not is_run(folder):
             raise RunError(f"{folder} is not a training run: it has no {_RECORD}")
         try:
             stored = msgspec.json.decode(path.read_bytes(), type=dict[str, object])
@@ -62,12 +62,14 @@ class Run:
         return path
 
 
+def is_run(folder: Path) -> bool:
+    return (folder / _RECORD).is_file()
+
+
 @contextmanager
 def claim(folder: Path, config: TrainConfig, command: str) -> Iterator[Run]:
     """Start a run in `folder`, or take up the one there if it has the same config."""
     world = load_world(config.scene)
-    if config.init_from and not (folder / _RECORD).exists():
-        _check_start(config)
     folder.mkdir(parents=True, exist_ok=True)
     names = {path.name for path in folder.iterdir()} - {_LOCK, _RECORD + PARTIAL}
     if names and _RECORD not in names:
@@ -78,7 +80,7 @@ def claim(folder: Path, config: TrainConfig, command: str) -> Iterator[Run]:
     except Timeout:
         raise RunError(f"another process is training in {folder}") from None
     try:
-        if not (folder / _RECORD).exists():
+        if not is_run(folder):
             record = msgspec.json.encode(_new_record(config, world, command))
             write_whole(folder / _RECORD, msgspec.json.format(record))
         run = Run.open(folder)
@@ -92,24 +94,15 @@ def claim(folder: Path, config: TrainConfig, command: str) -> Iterator[Run]:
 
 def spaces_of(config: TrainConfig) -> Spaces:
     task = task_type(config.task)()
+    if config.autoencoder.keypoints > (most := len(task.keypoints())):
+        raise ConfigError(f"autoencoder.keypoints can be at most the task's {most}")
     return Spaces(
         image_size=config.env.image_size,
         views=_CAMERAS,
         control_views=_CONTROL_CAMERAS,
         action_size=task.action_spec.size,
         state_size=len(task.state()),
-        keypoints=len(task.keypoints()),
     )
-
-
-def _check_start(config: TrainConfig) -> None:
-    """Before a run is recorded, as its config can't be corrected afterwards."""
-    start = Run.open(Path(config.init_from))
-
-    from mvmwm_core.models.agent import Agent
-    from sim_training.checkpoints import load_weights
-
-    load_weights(Agent(config, spaces_of(config)), start.folder)
 
 
 def _new_record(config: TrainConfig, world: World | None, command: str) -> Record:

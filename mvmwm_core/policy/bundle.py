@@ -17,6 +17,9 @@ from mvmwm_core.video import Picture, decode_png
 FORMAT_VERSION = 1
 MANIFEST = "policy.json"
 NETWORKS = ("encoder.onnx", "rssm.onnx", "actor.onnx")
+SURPRISE = "surprise.npy"
+AGENT = "agent.safetensors"
+"""All networks, for training to start from."""
 SHIPPED = Path(__file__).with_name("bundles")
 
 Weights = Literal["float32", "int8"]
@@ -126,7 +129,8 @@ def check_replaceable(folder: Path) -> None:
         return
     if not folder.is_dir():
         raise BundleError(f"{folder} is a file, not a folder")
-    ours = {MANIFEST, *NETWORKS, *(path.name for path in folder.glob("reference_*.png"))}
+    references = (path.name for path in folder.glob("reference_*.png"))
+    ours = {MANIFEST, *NETWORKS, SURPRISE, AGENT, *references}
     if others := sorted(path.name for path in folder.iterdir() if path.name not in ours):
         raise BundleError(
             f"{folder} holds {others[0]}, which is no part of a bundle; choose another"

@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 
 from mvmwm_core.errors import BundleError, InputError
 from mvmwm_core.policy.action import Action
-from mvmwm_core.policy.bundle import NETWORKS, Bundle
+from mvmwm_core.policy.bundle import NETWORKS, SURPRISE, Bundle
 from mvmwm_core.policy.frames import Frame, preprocess
 from mvmwm_core.policy.session import Provider, open_session
+from mvmwm_core.policy.surprise import Surprise
 
 
 class RecurrentState(NamedTuple):
@@ -22,10 +23,18 @@ class RecurrentState(NamedTuple):
     action: NDArray[np.float32]
     """The last action, in [-1, 1]."""
 
+    @property
+    def features(self) -> NDArray[np.float32]:
+        return np.hstack([self.stoch, self.deter])
+
 
 class Policy:
     state: RecurrentState | None
     """None at the start of an episode."""
+    embedding: NDArray[np.float32]
+    """Of the last frame, (1, width)."""
+    surprise: float
+    """At the last frame. Above 1 the policy can't see, and its action must not be carried out."""
 
     def __init__(self, bundle: Bundle, threads: int = 1, provider: Provider = "auto") -> None:
         self.manifest = manifest = bundle.manifest
@@ -43,6 +52,8 @@ class Policy:
         self._zeros = RecurrentState(
             *(np.zeros(shapes[name], np.float32) for name in RecurrentState._fields)
         )
+        calibration = bundle.files.get(SURPRISE)
+        self._surprise = Surprise.decode(calibration) if calibration else None
         # The first run allocates, so it is slow.
         self.reset()
         self.step(dict.fromkeys(manifest.cameras, np.zeros(shape[2:], np.uint8)))
@@ -55,7 +66,7 @@ class Policy:
 
     def reset(self) -> None:
         """Forget the last episode. The arm should be at `manifest.start` with its gripper open."""
-        self.state = None
+        self.state, self.surprise = None, 0.0
 
     def step(
         self,
@@ -80,7 +91,9 @@ class Policy:
         )
         (values,) = self._actor.run(None, {"stoch": stoch, "deter": deter})
         action = spec.decode(values[0])
-        self.state = RecurrentState(stoch, deter, values)
+        self.state, self.embedding = RecurrentState(stoch, deter, values), embedding
+        if self._surprise:
+            self.surprise = self._surprise(self.state.features, embedding).item()
         return action
 
     def _pictures(self, frame: Frame | Mapping[str, Frame], fov: float | None) -> Frame:

@@ -28,7 +28,8 @@ def measure() -> Figures:
     """From the call that publishes a 640 x 480 rgb8 frame to the arrival of its step."""
     namespace = f"{SIM_NAMESPACE}_{os.getpid()}"
     spec = next(spec for spec in nodes(Options(namespace=namespace)) if spec.name == "policy")
-    process = spawn(spec.with_arguments("--log-level", "error"))
+    # The frames are noise, which would halt an arm.
+    process = spawn(spec.with_arguments("--log-level", "error", "-p", "surprise_limit:=1000000"))
     os.environ.update(camera_environment())
     try:
         with ros_context(namespace):

@@ -15,6 +15,7 @@ from mvmwm_core.arguments import parse
 from mvmwm_core.errors import MvmwmError
 from mvmwm_core.files import write_whole
 from mvmwm_core.policy.bundle import Bundle
+from mvmwm_core.policy.policy import Policy
 from mvmwm_core.video import Picture, caption, encode_png, enlarge, tile
 from mvmwm_ros import names
 from mvmwm_ros.cli.options import GraphOptions
@@ -46,6 +47,15 @@ def sheet(live: Picture, references: Sequence[Picture], note: str) -> Picture:
     return caption(enlarge(tile(panels), _ZOOM), [title, note])
 
 
+def verdict(policy: Policy, live: Picture) -> str:
+    """The surprise that would halt the arm, if an episode began with these cameras' pictures."""
+    cameras = policy.manifest.cameras
+    policy.reset()
+    policy.step(dict(zip(cameras, np.hsplit(live, len(cameras)), strict=True)))
+    meaning = "the policy can see" if policy.surprise <= 1 else "THE POLICY CAN'T SEE"
+    return f"surprise {policy.surprise:.2f} (the limit is 1): {meaning}"
+
+
 def main(arguments: Sequence[str]) -> int:
     options = parse(Align, "align", arguments)
 
@@ -55,7 +65,8 @@ def main(arguments: Sequence[str]) -> int:
 
     with connect(options) as remote:
         assert remote.policy is not None
-        references = Bundle.load(options.policy or remote.policy.policy).references()
+        bundle = Bundle.load(options.policy or remote.policy.policy)
+        references, policy, drawing = bundle.references(), Policy(bundle), threading.Lock()
         latest: dict[str, Picture] = {}
         remote.node.create_subscription(
             Image, names.PREVIEW, lambda message: latest.update(live=decode_image(message)), 1
@@ -65,11 +76,13 @@ def main(arguments: Sequence[str]) -> int:
 
         def draw() -> bytes:
             problem = remote.policy.detail if remote.policy else ""
-            return encode_png(sheet(latest["live"], references, problem or "frames are usable"))
+            with drawing:
+                live = latest["live"]
+                return encode_png(sheet(live, references, problem or verdict(policy, live)))
 
         if options.out:
             write_whole(options.out, draw())
-            print(f"wrote {options.out}")
+            print(f"wrote {options.out}; {verdict(policy, latest['live'])}")
             return 0
         with _server(options.port, draw) as server:
             threading.Thread(target=server.serve_forever, daemon=True).start()

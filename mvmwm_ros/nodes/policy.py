@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from sensor_msgs.msg import Image, JointState
 
 from mvmwm_core.errors import ConfigError, InputError
+from mvmwm_core.policy.action import Action
 from mvmwm_core.policy.bundle import find
 from mvmwm_core.policy.frames import preprocess
 from mvmwm_core.policy.policy import Policy
@@ -38,6 +39,9 @@ class PolicySettings(FeedLimits, frozen=True, kw_only=True):
     camera_rotation: Annotated[
         Literal[0, 90, 180, 270], Meta(description="Degrees to turn frames clockwise")
     ] = 0
+    surprise_limit: Annotated[
+        float, Meta(gt=0, le=1e6, description="Surprise that halts; 1 is as calibrated at export")
+    ] = 1.0
     provider: Annotated[
         Provider, Meta(description="Where ONNX Runtime runs: auto, cpu or cuda")
     ] = "auto"
@@ -123,16 +127,26 @@ class PolicyNode(BaseNode):
         except InputError as error:
             self._fault = Halt(Reason.STEP_INVALID, str(error))
             return
+        if (surprise := self._policy.surprise) <= self._settings.surprise_limit:
+            self._send(request, action, shots[0].captured, arrived, began)
+        else:
+            topics = ", ".join(feed.topic for feed in self._feeds)
+            cause = f"covered, or turned from the table (surprise {surprise:.1f}); see `align`"
+            self._fault = Halt(Reason.CAMERA_BLIND, f"{topics}: {cause}")
+        seen = np.hstack(list(frames.values()))
+        self._inputs.publish(messages.image(seen, f"{request.episode}/{request.index}"))
+
+    def _send(
+        self, request: Report, action: Action, captured: float, arrived: float, began: float
+    ) -> None:
         now = time.monotonic()
         timings = {
-            "frame_age": now - shots[0].captured,
+            "frame_age": now - captured,
             "latency": now - arrived,
             "inference": now - began,
         }
         step = Step(request.episode, request.index, self._commander, action, timings)
         self._steps.publish(messages.from_step(step))
-        seen = np.hstack(list(frames.values()))
-        self._inputs.publish(messages.image(seen, f"{request.episode}/{request.index}"))
 
     def _on_report(self, message: JointState) -> None:
         report = messages.to_report(message)

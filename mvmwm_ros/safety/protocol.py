@@ -26,6 +26,7 @@ class Reason(StrEnum):
     CAMERA_STALE = "camera_stale"
     CAMERA_FROZEN = "camera_frozen"
     CAMERA_DARK = "camera_dark"
+    CAMERA_BLIND = "camera_blind"
     CAMERA_CHANGED = "camera_changed"
     CAMERA_UNUSABLE = "camera_unusable"
     ROBOT_SILENT = "robot_silent"

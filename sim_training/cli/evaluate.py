@@ -14,6 +14,7 @@ from mvmwm_core.arguments import parse
 from mvmwm_core.files import write_whole
 from mvmwm_core.policy.policy import Policy
 from mvmwm_core.scores import describe, score
+from sim_training.envs.cameras import Blinding
 from sim_training.envs.seeds import Seed, Split
 from sim_training.envs.views import ViewLevel
 from sim_training.envs.worlds import load_world, usual_level
@@ -32,6 +33,8 @@ class Evaluate:
     """plain, random, held_out, or a scene file."""
     episodes: Annotated[int, Meta(ge=1, le=10**6)] = 100
     seed: Seed = 0
+    blind: Blinding | None = None
+    """Instead, blind the camera at a random step, and count the halts within 3 steps."""
     json: bool = False
     """Print one JSON object and nothing else."""
     map: Path | None = None
@@ -50,26 +53,32 @@ def main(arguments: Sequence[str]) -> int:
     if options.failures:
         options.failures.mkdir(parents=True, exist_ok=True)
 
+    from sim_training.envs.mujoco.env import BLIND_STEPS
     from sim_training.evaluation import Tally, policy_episodes, write_video
 
     views, episodes = options.views or usual_level(world), options.episodes
-    tally, angles = Tally(), []
-    steps = policy_episodes(policy, views, world, Split.TEST, options.seed, episodes)
+    tally, angles, halts, blind = Tally(), [], 0, options.blind
+    steps = policy_episodes(policy, views, world, Split.TEST, options.seed, episodes, blind=blind)
     with closing(steps), progress_bar("evaluating", episodes, "episodes") as bar:
         for finished in steps:
             tally.add(finished)
             bar.update(len(finished))
             for number, episode in finished:
                 angles.append(episode["angles"][0, 0].tolist())
+                halts += int(episode["surprise"][-BLIND_STEPS if blind else 0 :].max() > 1)
                 if options.failures and not episode["success"][-1]:
                     path = options.failures / f"seed{options.seed}-episode{number}.mp4"
                     write_video(path, [episode["pictures"][:, 0]])
     title = f"{options.policy}, {views} views, {options.scene} scene"
     if options.json:
-        extra = {"views": views, "scene": options.scene}
+        extra = {"views": views, "scene": options.scene, "halt_rate": halts / episodes}
         print(json.dumps(score(tally.successes, episodes) | tally.means() | extra))
+    elif blind:
+        print(f"{title}, {blind}: {halts} of {episodes} halted within {BLIND_STEPS} steps")
     else:
         print(f"{title}: {describe(tally.successes, episodes)}")
+        if halts:
+            print(f"surprise would have halted an arm in {halts} of them")
     if options.map:
         successes = [outcome.success_rate for outcome in tally.outcomes]
         write_whole(options.map, draw_view_map(angles, successes, title))

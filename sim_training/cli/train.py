@@ -1,4 +1,4 @@
-"""`mvmwm train`: settings are layered as the paper's numbers, the preset, a file, then flags."""
+"""`mvmwm train`: settings are layered as the paper's numbers, preset, start, a file, then flags."""
 
 import argparse
 import logging
@@ -15,7 +15,7 @@ import tyro
 from mvmwm_core.arguments import parse
 from mvmwm_core.config import Weight
 from mvmwm_core.errors import ConfigError
-from mvmwm_core.settings import overlay, read_yaml
+from mvmwm_core.settings import Tree, overlay, read_yaml
 from sim_training.config import Preset, TrainConfig
 from sim_training.envs.worlds import load_world, usual_level
 from sim_training.presets import preset_config
@@ -45,15 +45,30 @@ class Train(TrainConfig):
 
 
 def parse_train(arguments: Sequence[str]) -> Train:
-    """The preset and the files decide the other flags' defaults, so they are read first."""
+    """The preset, the start and the files decide the other flags' defaults, so they come first."""
     first = argparse.ArgumentParser("mvmwm train", add_help=False, allow_abbrev=False)
     first.add_argument("--preset", choices=get_args(Preset))
     first.add_argument("--config", type=Path)
     first.add_argument("--scene")
+    first.add_argument("--init-from")
+    first.add_argument("--out", type=Path)
     early, _ = first.parse_known_args(arguments)
     changes = read_yaml(early.config) if early.config else {}
-    named = overlay(TrainConfig(), {"preset": changes.get("preset", "cpu")}, early.config).preset
-    config = overlay(preset_config(early.preset or named), changes, early.config)
+    chosen: Tree = {key: changes[key] for key in ("preset", "init_from") if key in changes}
+    named = overlay(TrainConfig(), chosen, early.config)
+    start = early.init_from or named.init_from
+    usual = named.preset if "preset" in chosen else "adapt" if start else "cpu"
+    config = preset_config(early.preset or usual)
+    if start := start or config.init_from:
+        from sim_training.run import is_run
+        from sim_training.starts import start_networks
+
+        # A run that has begun needs its start no more.
+        begun = early.out and is_run(early.out)
+        config = overlay(
+            config, start_networks(str(early.out.absolute()) if begun else start), start
+        )
+    config = overlay(config, changes, early.config)
     if "views" not in changes:
         world = load_world(early.scene or config.scene)
         config = replace(config, views=usual_level(world, config.views))
@@ -66,11 +81,16 @@ def main(arguments: Sequence[str]) -> int:
     logging.basicConfig(format="%(message)s")
     logging.getLogger("sim_training").setLevel(logging.INFO if leads else logging.ERROR)
 
-    from sim_training.run import Run, claim
+    from sim_training.run import Run, claim, is_run
+    from sim_training.starts import check_start
 
     config, ranks = options.run_config(), int(os.environ.get("WORLD_SIZE", 1))
     if (config.demos.episodes or config.schedule.random_episodes) < ranks:
         raise ConfigError(f"each of the {ranks} ranks needs a demo, or else a random episode")
+    if config.init_from and not is_run(options.out):
+        check_start(config)
+    if 0 < config.demos.stills < ranks:
+        raise ConfigError(f"each of the {ranks} ranks needs one of demos.stills")
     command = shlex.join(["mvmwm", "train", *arguments])
     with claim(options.out, config, command) if leads else nullcontext():
         # Last, so that a refusal doesn't wait for PyTorch to load.

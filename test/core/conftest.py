@@ -16,7 +16,7 @@ def _seed():
 def make_agent():
     def make(**changes):
         config = overlay(preset_config("debug"), changes, "test")
-        return Agent(config, Spaces(96, 2, 1, 4, state_size=3, keypoints=2))
+        return Agent(config, Spaces(96, 2, 1, 4, state_size=3))
 
     return make
 

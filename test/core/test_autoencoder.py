@@ -5,8 +5,9 @@ import torch
 
 from mvmwm_core.config import AugmentConfig, AutoencoderConfig
 from mvmwm_core.learning.augment import augment
-from mvmwm_core.learning.representation import keypoint_loss
+from mvmwm_core.learning.representation import keypoint_loss, location_losses
 from mvmwm_core.models.autoencoder import Pixels, patchify, unpatchify
+from mvmwm_core.models.keypoints import Summary, locate
 from mvmwm_core.models.layers import attend, position_code
 from mvmwm_core.models.masking import kept_count, sample_gaps, sample_kept
 
@@ -99,7 +100,32 @@ def test_augmentation_is_constant_in_time_and_spans_the_papers_range():
 def test_the_keypoint_loss_is_zero_only_for_right_votes():
     point = torch.tensor([[0.5, -0.25]])  # Column 4.5 and row 2.25 of the grid.
     offsets = torch.tensor([[4 - column, 1.75 - row] for row in range(6) for column in range(6)])
-    votes = torch.cat([-2 * offsets.square().sum(1, keepdim=True), offsets], dim=1)
+    votes = torch.cat([-2 * offsets.square().sum(1, keepdim=True), offsets], dim=1)[:, None]
     assert keypoint_loss(votes, point) == pytest.approx(0, abs=1e-5)
     assert keypoint_loss(votes, point.flip(-1)) > 1
     assert keypoint_loss(votes, point + 1) == 0
+
+
+def vote(row, column, offset, logit=20.0):
+    votes = torch.full((6, 6, 1, 3), -40.0)
+    votes[row, column, 0] = torch.tensor([logit, *offset])
+    return votes.flatten(0, 1)
+
+
+def test_a_keypoint_is_where_the_surest_patch_says_and_in_view_if_any_is_sure():
+    point = torch.tensor([[0.5, -0.25]])
+    assert torch.allclose(locate(vote(2, 4, (0, -0.25)))[0], point, atol=1e-6)
+    assert location_losses(vote(2, 4, (0.5, -0.25)), point) == pytest.approx((0.5, 0), abs=1e-5)
+    assert location_losses(vote(2, 4, (0, 0)), point + 1) == pytest.approx((0, 20), abs=1e-5)
+    assert location_losses(vote(2, 4, (0, 0), -20), point + 1) == pytest.approx((0, 0), abs=1e-5)
+
+
+def test_the_summary_ignores_the_place_of_a_keypoint_that_is_out_of_view():
+    summary, token = Summary(8, 1), torch.randn(8)
+
+    def moved(logit):
+        here, there = (summary(token, vote(row, 1, (0, 0), logit)) for row in (0, 5))
+        return (here - there).abs().max()
+
+    assert moved(-20) < 1e-5
+    assert moved(20) > 1

@@ -103,6 +103,18 @@ def test_the_world_models_loss_and_gradients_stay_the_same(make_agent, sequences
     torch.testing.assert_close(ours, theirs, rtol=1e-4, atol=1e-5)
 
 
+@pytest.mark.parametrize("summary", [False, True])
+def test_bfloat16_gives_float32s_losses(make_agent, clips, summary):
+    agent = make_agent(autoencoder=BUSY["autoencoder"] | {"summary": summary})
+
+    def losses(precision):
+        learner = Learner(copy.deepcopy(agent), 1, 1, precision)
+        torch.manual_seed(1)
+        return {name: loss.item() for name, loss in learner.update_representation(clips).items()}
+
+    assert losses("bfloat16") == pytest.approx(losses("float32"), rel=0.03, abs=0.005)
+
+
 class Tape(TorchDispatchMode):
     """Stands in for a CUDA graph: it replays the recorded operations on the recorded memory, and
     no Python. Like a graph, it refuses what would wait for the device or copy to it."""

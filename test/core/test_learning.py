@@ -166,6 +166,15 @@ def test_decay_is_not_scaled_by_the_learning_rate(decay_all, bias):
     assert [layer.weight.item(), layer.bias.item()] == pytest.approx([0.9, bias])
 
 
+def test_decay_anneals():
+    layer = nn.Linear(1, 1)
+    nn.init.ones_(layer.weight)
+    optimiser = Optimiser(layer, OptimiserConfig(anneal=1.0, decay=0.1), 2)
+    for _ in range(2):
+        optimiser.step(0 * layer(torch.ones(1)).sum())
+    assert layer.weight.item() == pytest.approx(0.9 * 0.95)
+
+
 def test_the_learning_rate_warms_up_and_anneals():
     optimiser, rates = Optimiser(nn.Linear(1, 1), OptimiserConfig(1.0, warmup=2, anneal=0.5), 8), []
     for _ in range(8):

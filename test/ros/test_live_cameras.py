@@ -1,13 +1,14 @@
 """The policy node behind a relay that passes the simulated camera on as other cameras would."""
 
 import array
+import subprocess
 import time
 
 import cv2
 import numpy as np
 import pytest
 from builtin_interfaces.msg import Time
-from live import Graph, mvmwm, new_namespace
+from live import MVMWM, Graph, mvmwm, new_namespace
 from msgspec.structs import replace
 from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import CompressedImage, Image
@@ -46,6 +47,13 @@ def graph(running):
 
 def dark(message):
     return messages.image(decode_image(message) // 32, message.header.frame_id)
+
+
+def covered(message):
+    """By a hand, with enough light through it not to be dark."""
+    frame = decode_image(message)
+    skin = np.random.default_rng().normal((150, 90, 80), 3, frame.shape)
+    return messages.image(skin.astype(np.uint8), message.header.frame_id)
 
 
 def swap_in(graph, kind, name, qos=1):
@@ -109,12 +117,13 @@ def jump(message):
     [
         (lambda graph: setattr(graph, "alter", None), "camera_stale", 1),
         (lambda graph: setattr(graph, "alter", dark), "camera_dark", 1),
+        (lambda graph: setattr(graph, "alter", covered), "camera_blind", 1),
         (lambda graph: setattr(graph, "alter", jump), "clock_jump", 1),
         (swap, "camera_changed", 1),
         # The step under way, and one on the frame that froze, which is new when first seen.
         (freeze, "camera_frozen", 2),
     ],
-    ids=["unplugged", "dark", "clock", "swapped", "frozen"],
+    ids=["unplugged", "dark", "covered", "clock", "swapped", "frozen"],
 )
 def test_a_camera_fault_halts(graph, cause, reason, within):
     job = graph.start(steps=2)
@@ -134,6 +143,19 @@ def test_an_unusable_topic_is_named_and_refuses_start(graph, encoding, cause):
     refusal = graph.call(names.service("start"))
     assert not refusal.success
     assert f"camera_unusable: {graph.topic}: " in refusal.message
+
+
+def test_align_tells_whether_the_policy_can_see(graph, tmp_path):
+    def align():
+        command = [MVMWM, "align", "--namespace", graph.namespace, "--out", tmp_path / "sheet.png"]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+            assert graph.wait(lambda: process.poll() is not None, 60)
+            return process.stdout.read()
+
+    graph.call(names.SIM_RESET)
+    assert "surprise 0." in align()
+    graph.alter = covered
+    assert "CAN'T SEE" in align()
 
 
 def test_demo_gives_up_on_a_silent_topic():

@@ -52,7 +52,8 @@ def test_the_policy_is_killed_and_restarted(graph):
     job = graph.start(steps=1)
     graph.kill("policy")
     graph.spawn("policy")
-    graph.assert_halts(job, "policy_silent", "second_commander")
+    # Fast DDS may hold up the survivors for the second that it waits on the dead node's port.
+    graph.assert_halts(job, "policy_silent", "second_commander", "robot_silent")
     graph.assert_stands_still()
     graph.assert_starts_again()
 

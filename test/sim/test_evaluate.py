@@ -1,6 +1,7 @@
 import json
 
 import cv2
+import pytest
 
 from sim_training.commands import evaluate
 
@@ -10,6 +11,20 @@ def test_the_shipped_policy_picks_up_the_cup(capsys):
     result = json.loads(capsys.readouterr().out)
     assert (result["episodes"], result["views"]) == (30, "medium")
     assert result["success_rate"] >= 0.9
+    assert result["halt_rate"] == 0
+
+
+def test_it_does_so_from_a_hand_held_camera_in_looks_that_it_never_saw(capsys):
+    flags = ["--views", "handheld", "--scene", "held_out", "--episodes", "20", "--json"]
+    assert evaluate(["pick_cup", *flags]) == 0
+    assert json.loads(capsys.readouterr().out)["success_rate"] >= 0.7
+
+
+@pytest.mark.parametrize("how", ["covered", "turned_away"])
+def test_a_blinded_camera_would_halt_the_arm(how, capsys):
+    flags = ["--blind", how, "--scene", "random", "--episodes", "20", "--json"]
+    assert evaluate(["pick_cup", *flags]) == 0
+    assert json.loads(capsys.readouterr().out)["halt_rate"] >= 0.9
 
 
 def test_each_failure_gets_a_video_and_the_views_a_map(tmp_path, capsys):

@@ -22,6 +22,7 @@ from mvmwm_core.policy.bundle import NETWORKS, Bundle
 from sim_training.checkpoints import Checkpoints
 from sim_training.commands import export, train
 from sim_training.evaluation import Tally
+from sim_training.starts import start_weights
 
 SCRIPT = Path(__file__).parents[2] / "sim_training" / "train.py"
 FLAGS = ["--task", "pick_cup", "--preset", "debug", "--schedule.steps", "240"]
@@ -203,6 +204,31 @@ def test_a_run_starts_from_anothers_weights_in_a_scene_that_then_must_not_change
     lab.write_text("camera: {azimuth: [20, 40]}")
     with pytest.raises(RunError, match=r"scene\.camera\.azimuth was"):
         train(flags)
+
+
+def test_a_bundle_is_a_start_as_good_as_its_run(story):
+    bundle, run = (start_weights(str(path)) for path in (story.out / "policy", story.out))
+    assert bundle.keys() == run.keys()
+    for name, value in run.items():
+        assert np.abs(bundle[name] - value).max() <= np.abs(value).max() / 250
+
+
+def test_the_shipped_policy_adapts_on_stills_and_keeps_its_skill(tmp_path):
+    out, brief = tmp_path / "lab", tmp_path / "brief.yaml"
+    brief.write_text(
+        """
+        env: {count: 2}
+        demos: {stills: 2, episodes: 2}
+        autoencoder: {batch: 4}
+        batch: {sequences: 2}
+        schedule: {autoencoder_updates: 2, control_updates: 2, steps: 0}
+        evaluation: {final_episodes: 4}
+        """
+    )
+    flags = ["--init-from", "pick_cup", "--scene", "plain", "--views", "medium"]
+    assert train([*flags, "--config", str(brief), "--out", str(out)]) == 0
+    assert sorted(name[:5] for name in episodes(out)) == ["demo-", "demo-", "still", "still"]
+    assert Bundle.load(out / "policy").manifest.success.rate >= 0.75
 
 
 def test_a_non_finite_loss_never_reaches_a_checkpoint(story, tmp_path):

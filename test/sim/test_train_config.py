@@ -3,7 +3,7 @@ from typing import get_args
 
 import pytest
 
-from mvmwm_core.errors import ConfigError
+from mvmwm_core.errors import BundleError, ConfigError
 from sim_training.cli.train import parse_train
 from sim_training.config import Preset
 from sim_training.presets import preset_config
@@ -61,6 +61,7 @@ def test_a_file_as_people_save_it_reads_the_same(parse, typed):
         ("autoencoder:\n  width: 50", "multiple of 4"),
         ("env:\n  image_size: 100", "must divide"),
         ("demos:\n  episodes: 0", "nothing to learn from"),
+        ("demos:\n  stills: 5", "clip_length must be 1"),
         ("views: wobbly", "views: Invalid enum value 'wobbly'"),
         ("- 1", "key: value"),
         ("#" * 70_000, "at most"),
@@ -70,6 +71,16 @@ def test_a_file_as_people_save_it_reads_the_same(parse, typed):
 def test_a_bad_file_is_refused_with_its_name_and_the_cause(parse, text, cause):
     with pytest.raises(ConfigError, match=f"(?s)réglages.yaml: .*{cause}"):
         parse(text)
+
+
+def test_a_start_brings_its_networks_and_by_default_the_short_schedule(parse):
+    shipped = preset_config("robust")
+    assert parse("", "--init-from", "pick_cup") == preset_config("adapt")
+    config = parse("init_from: pick_cup\npreset: debug")
+    assert config.autoencoder.stem == shipped.autoencoder.stem
+    assert config.schedule == preset_config("debug").schedule
+    with pytest.raises(BundleError, match="neither a folder nor a shipped policy"):
+        parse("", "--init-from", "pick_cop")
 
 
 def test_a_flag_out_of_range_is_named(parse):

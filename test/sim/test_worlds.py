@@ -66,6 +66,38 @@ def test_steps_fall_short_by_up_to_a_fifth(world):
     assert (min(made), max(made)) == pytest.approx((0.8, 1), abs=0.04)
 
 
+def test_stills_change_the_cameras_and_looks_at_every_step_but_not_the_physics():
+    options = {"world": World(), "views": "wide", "image_size": 16}
+    with make_env(stills=True, **options) as env:
+        before, first = env.reset(seed=0)
+        table, base = env.task.scene.model.tex_data.copy(), env.task.scene.base
+        after, second = env.step(np.array([0, 0, 0, 1], np.float32))[::4]
+        assert not np.array_equal(env.task.scene.model.tex_data, table)
+        assert np.array_equal(env.task.scene.base, base)
+    assert np.abs(np.subtract(before, after, dtype=int)).mean() > 10
+    assert (first["angles"] != second["angles"]).all()
+    assert second["state"] == pytest.approx(first["state"], abs=0.06)
+
+
+@pytest.mark.parametrize("how", ["covered", "turned_away"])
+def test_a_blinded_camera_misses_the_cup_for_the_last_three_steps(how):
+    options = {"views": "fixed", "image_size": 16, "blind": how, "steps_after_success": 0}
+    with parallel_envs(1, "pick_cup", **options) as envs:
+        episodes = [e for done in play(envs, demonstrate, Split.TEST, 0, range(6)) for _, e in done]
+    for episode in episodes:
+        sees = np.abs(episode["keypoints"][:, :, 1]).max(-1) < 1
+        assert sees[:, 1].all()
+        assert sees[:, 0].tolist() == [True] * (len(sees) - 4) + [False] * 4
+    assert len({len(episode["reward"]) for episode in episodes}) > 2
+
+
+def test_a_part_of_the_episodes_is_plain():
+    options = {"world": World(), "views": "fixed", "image_size": 16, "plain": 0.25}
+    with parallel_envs(1, "pick_cup", **options) as envs:
+        corners = [envs.reset(seed=seed)[0][0, :, 0, :4] for seed in range(60)]
+    assert 8 <= sum(not corner.any() for corner in corners) <= 22
+
+
 def test_the_expert_succeeds_in_random_worlds():
     options = {"world": World(), "cameras": 1, "image_size": 16, "steps_after_success": 0}
     with parallel_envs(2, "pick_cup", **options) as envs:

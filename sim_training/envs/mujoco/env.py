@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mvmwm_core.policy.action import Action
-from sim_training.envs.cameras import BLINDINGS, Camera
+from sim_training.envs.cameras import BLINDINGS, Blinding, Camera
 from sim_training.envs.mujoco import fr3
 from sim_training.envs.mujoco.pick_cup import PickCup
 from sim_training.envs.mujoco.scene import UnstablePhysicsError
@@ -18,6 +18,8 @@ Images = NDArray[np.uint8]
 Info = dict[str, Any]
 
 FAILURE_REWARD = -0.05
+BLIND_STEPS = 3
+_LATEST_BLINDING = 12
 _SETTLE_SECONDS = 0.05
 _GRIPPER_CHECKS = 12
 _BLIND_STILLS = 0.02
@@ -45,9 +47,11 @@ class TaskEnv(gymnasium.Env[Images, NDArray[np.float32]]):
         max_steps: int | None = None,
         steps_after_success: int | None = None,
         stills: bool = False,
+        blind: Blinding | None = None,
     ) -> None:
-        """With `stills`, each step has new cameras and looks, and a few pictures are blind."""
-        self.task, self._stills = task, stills
+        """With `stills`, each step has new cameras and looks, and a few pictures are blind. With
+        `blind`, an episode is cut short at random, and its last `BLIND_STEPS` steps are blind."""
+        self.task, self._stills, self._blind = task, stills, blind
         self._level, self._cameras, self._size = views, cameras, image_size
         self._max_steps = max_steps or task.max_steps
         self._steps_after_success = steps_after_success
@@ -63,6 +67,8 @@ class TaskEnv(gymnasium.Env[Images, NDArray[np.float32]]):
         if world:
             self._shortfall, self._drift = rng.uniform(0, [world.arm.shortfall, world.arm.drift])
         self._steps_left = self._max_steps
+        if self._blind:
+            self._steps_left = BLIND_STEPS + int(rng.integers(_LATEST_BLINDING + 1))
         self._succeeded = False
         self._last = self._observe()
         return self._last
@@ -79,7 +85,7 @@ class TaskEnv(gymnasium.Env[Images, NDArray[np.float32]]):
             self._place_cameras()
         if self.task.success and not self._succeeded:
             self._succeeded = True
-            if self._steps_after_success is not None:
+            if self._steps_after_success is not None and not self._blind:
                 self._steps_left = min(self._steps_left, self._steps_after_success)
         self._last = images, info = self._observe()
         return images, info["reward"], self.task.lost, self._steps_left <= 0, info
@@ -119,6 +125,8 @@ class TaskEnv(gymnasium.Env[Images, NDArray[np.float32]]):
         return True
 
     def _observe(self) -> tuple[Images, Info]:
+        if self._blind and self._steps_left == BLIND_STEPS:
+            self.cameras[0].blind(self._blind, self.np_random)
         task, points = self.task, self.task.keypoints()
         size, views = self._size, [camera.view for camera in self.cameras]
         images = np.stack([c.develop(task.scene.render(c.view, size, size)) for c in self.cameras])

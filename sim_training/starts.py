@@ -1,0 +1,73 @@
+"""What `--init-from` names: a run, or a bundle, which keeps all of its agent in 8 bits."""
+
+from pathlib import Path
+
+import msgspec
+import numpy as np
+from safetensors import numpy as safetensors
+
+from mvmwm_core.errors import BundleError
+from mvmwm_core.policy.bundle import AGENT, SHIPPED, Bundle
+from mvmwm_core.settings import Tree, as_tree
+from sim_training.config import TrainConfig
+from sim_training.rollout import Array
+from sim_training.run import Run, is_run, spaces_of
+
+_CONFIG, _SCALE = "config", "/scale"
+
+
+def pack(config: TrainConfig, weights: dict[str, Array]) -> bytes:
+    """Each row of a weight matrix has its own scale; the few other numbers stay as they are."""
+    tensors = {_CONFIG: np.frombuffer(msgspec.json.encode(as_tree(config)), np.uint8)}
+    for name, value in weights.items():
+        if name.endswith("weight") and value.ndim > 1:
+            peak = np.abs(value).max(tuple(range(1, value.ndim)), keepdims=True)
+            tensors[name + _SCALE] = scale = peak.clip(min=1e-12) / 127
+            value = (value / scale).round().astype(np.int8)
+        tensors[name] = value
+    return bytes(safetensors.save(tensors))
+
+
+def start_weights(name: str) -> dict[str, Array]:
+    if _is_run(name):
+        from sim_training.checkpoints import last_weights
+
+        return {key: value.numpy() for key, value in last_weights(Path(name)).items()}
+    tensors = _unpack(name)
+    return {
+        key: np.asarray(value * tensors.get(key + _SCALE, 1))
+        for key, value in tensors.items()
+        if key != _CONFIG and not key.endswith(_SCALE)
+    }
+
+
+def start_networks(name: str) -> Tree:
+    """The settings that a start brings: its networks and losses, but not how fast they learn."""
+    if _is_run(name):
+        config = as_tree(Run.open(Path(name)).record.config)
+    else:
+        config = msgspec.json.decode(_unpack(name)[_CONFIG].tobytes())
+    return {"env": {"image_size": config["env"]["image_size"]}} | {
+        part: {k: v for k, v in config[part].items() if not k.endswith(("optimiser", "batch"))}
+        for part in ("autoencoder", "world_model", "behaviour")
+    }
+
+
+def check_start(config: TrainConfig) -> None:
+    """Before a run is recorded, as its config can't be corrected afterwards."""
+    from mvmwm_core.models.agent import Agent
+    from sim_training.checkpoints import give_weights
+
+    start = config.init_from
+    give_weights(Agent(config, spaces_of(config)), start_weights(start), start)
+
+
+def _is_run(name: str) -> bool:
+    return is_run(Path(name)) and not (name.isidentifier() and (SHIPPED / name).is_dir())
+
+
+def _unpack(name: str) -> dict[str, Array]:
+    files = Bundle.load(name).files
+    if AGENT not in files:
+        raise BundleError(f"the bundle {name} has no {AGENT} to start from; name its run instead")
+    return dict(safetensors.load(files[AGENT]))
