@@ -10,7 +10,7 @@ table:
 backdrop:
   colour: [225, 225, 220]
 cups:
-  target: [200, 40, 40]
+  target: [40, 80, 200]
   size: [0.95, 1.05]  # times 8 cm across and 10.6 cm tall
 clutter:
   count: [0, 3]

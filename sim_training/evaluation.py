@@ -4,12 +4,14 @@ import os
 from collections.abc import Callable, Generator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from mvmwm_core.policy.policy import Policy
 from mvmwm_core.video import VideoWriter, enlarge, tile
+from sim_training.envs.cameras import Blinding
+from sim_training.envs.mujoco.env import BLIND_STEPS
 from sim_training.envs.registry import parallel_envs
 from sim_training.envs.seeds import Split
 from sim_training.envs.views import ViewLevel
@@ -37,7 +39,10 @@ class Outcome(NamedTuple):
 class Tally:
     """What finished episodes came to."""
 
+    blinded: bool = False
     outcomes: list[Outcome] = field(default_factory=list)
+    surprises: list[float] = field(default_factory=list)
+    """Each one's greatest, where an exported policy played; of a blinded one, while it was."""
     _films: dict[int, Array] = field(default_factory=dict)
 
     def add(self, finished: list[tuple[int, Episode]]) -> None:
@@ -47,6 +52,9 @@ class Tally:
             self.outcomes.append(
                 Outcome(success, float(rewards.sum()), len(rewards), distance, distance < NEAR)
             )
+            if "surprise" in episode:
+                counted = episode["surprise"][-BLIND_STEPS if self.blinded else 0 :]
+                self.surprises.append(float(counted.max()))
             if number < _FILMED:
                 self._films[number] = episode["pictures"][:, 0]
 
@@ -73,7 +81,7 @@ def policy_episodes(
     split: Split,
     seed: int,
     episodes: int,
-    **options: Any,
+    blind: Blinding | None = None,
 ) -> Generator[list[tuple[int, Episode]], None, None]:
     """As `play` yields them. Each runs until it succeeds, is lost, or reaches the task's limit."""
     manifest = policy.manifest
@@ -85,7 +93,7 @@ def policy_episodes(
         cameras=len(manifest.cameras),
         image_size=manifest.image_size,
         steps_after_success=0,
-        **options,
+        blind=blind,
     ) as envs:
         player = PolicyPlayer(policy)
         yield from play(envs, player, split, seed, range(episodes), notes=player.notes)

@@ -1,6 +1,7 @@
 """From a run's last checkpoint to a policy bundle that has been checked and measured."""
 
 import logging
+import math
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
@@ -9,11 +10,10 @@ from msgspec.structs import replace
 
 from mvmwm_core.errors import BundleError
 from mvmwm_core.learning.export import check_parity, export_networks
-from mvmwm_core.learning.quantise import quantise
+from mvmwm_core.learning.quantise import halve, quantise
 from mvmwm_core.models.agent import Agent
 from mvmwm_core.policy.bundle import (
     AGENT,
-    SURPRISE,
     Bundle,
     Manifest,
     Success,
@@ -22,8 +22,9 @@ from mvmwm_core.policy.bundle import (
 )
 from mvmwm_core.policy.policy import Policy
 from mvmwm_core.video import encode_png
-from sim_training.calibration import calibrate
+from sim_training.calibration import surprise_limit
 from sim_training.checkpoints import give_weights, last_weights
+from sim_training.envs.cameras import BLINDINGS, Blinding
 from sim_training.envs.registry import task_type
 from sim_training.envs.seeds import Split
 from sim_training.envs.views import FIELD_OF_VIEW, Orbit, view_ranges
@@ -34,7 +35,7 @@ from sim_training.starts import pack
 _REFERENCE_FRAMES = 4
 _LARGE_BYTES = 8_000_000
 _INT8_LOSS = 0.02
-"""The part of the episodes that int8 may lose, net, against float32."""
+"""The part of the episodes that int8 may lose, net, against float16."""
 _log = logging.getLogger(__name__)
 
 
@@ -43,48 +44,55 @@ def export_run(
 ) -> Tally:
     """The policy plays its evaluation episodes; PyTorch must agree with it over the first few.
 
-    Unless `weights` says which, large networks become int8 if they play those episodes as well.
+    Unless `weights` says which, they are rounded to float16, and large networks become int8 if
+    they play those episodes as well.
     """
     check_replaceable(folder)
     config, episodes = run.record.config, run.record.config.evaluation.final_episodes
     agent = Agent(config, run.record.spaces)
-    trained = last_weights(run.folder)
-    give_weights(agent, trained, run.folder)
+    give_weights(agent, last_weights(run.folder), run.folder)
+    start = pack(config, {name: value.numpy() for name, value in agent.state_dict().items()})
+    manifest = replace(_manifest(run), weights="float32" if weights == "float32" else "float16")
 
-    def measure(policy: Policy, count: Callable[[int], object]) -> Tally:
-        tally, world = Tally(), run.record.world
+    def measure(
+        files: dict[str, bytes], count: int, blind: Blinding | None = None, shown: bool = False
+    ) -> Tally:
+        tally, policy = Tally(bool(blind)), Policy(Bundle(manifest, files), provider="cpu")
         steps = policy_episodes(
-            policy, config.views, world, Split.VALIDATION, config.seed, episodes
+            policy, config.views, run.record.world, Split.VALIDATION, config.seed, count, blind
         )
         with closing(steps):
             for finished in steps:
                 tally.add(finished)
-                count(len(finished))
+                on_step(len(finished) if shown else 0)
         return tally
 
-    manifest, files = _manifest(run), export_networks(agent)
-    policy = Policy(Bundle(manifest, files), provider="cpu")
-    tally = measure(policy, on_step)
-    check_parity(agent, policy, (film[:, None] for film in tally.films))
+    if manifest.weights == "float16":
+        for parameter in agent.parameters():
+            parameter.data = parameter.data.half().float()
+    full = export_networks(agent)
+    files = full if weights == "float32" else {name: halve(data) for name, data in full.items()}
+    tally = measure(files, episodes, shown=True)
+    films = (film[:, None] for film in tally.films)
+    check_parity(agent, Policy(Bundle(manifest, files), provider="cpu"), films)
 
-    start = pack(config, {name: value.numpy() for name, value in trained.items()})
-    large = sum(map(len, [start, *files.values()])) > _LARGE_BYTES
-    if weights == "int8" or (weights is None and large):
-        small = {name: quantise(network) for name, network in files.items()}
-        rough = measure(Policy(Bundle(manifest, small), provider="cpu"), lambda _: on_step(0))
-        result = f"int8 succeeded {rough.successes} times, and float32 {tally.successes}"
+    if weights == "int8" or (weights is None and sum(map(len, full.values())) > _LARGE_BYTES):
+        small = {name: quantise(network) for name, network in full.items()}
+        rough = measure(small, episodes)
+        result = f"int8 succeeded {rough.successes} times, and float16 {tally.successes}"
         if rough.successes >= tally.successes - _INT8_LOSS * episodes:
             manifest, files, tally = replace(manifest, weights="int8"), small, rough
         elif weights:
             raise BundleError(f"of {episodes} episodes, {result}; nothing was written")
         _log.info("%s; the bundle is %s", result, manifest.weights)
 
-    policy = Policy(Bundle(manifest, files), provider="cpu")
-    files |= {SURPRISE: calibrate(policy, run.record, lambda: on_step(0)).encode(), AGENT: start}
+    blinded = [measure(files, math.ceil(episodes / 4), how).surprises for how in BLINDINGS]
+    limit = surprise_limit(tally.surprises, [peak for peaks in blinded for peak in peaks])
     for index, film in enumerate(tally.films[:_REFERENCE_FRAMES]):
         files[f"reference_{index}.png"] = encode_png(film[0])
     success = Success(tally.successes / episodes, episodes, config.views)
-    Bundle(replace(manifest, success=success), files).save(folder)
+    manifest = replace(manifest, success=success, surprise_limit=limit)
+    Bundle(manifest, files | {AGENT: start}).save(folder)
     return tally
 
 

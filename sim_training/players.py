@@ -33,7 +33,7 @@ class PolicyPlayer:
         self._policy = policy
         self._states: dict[int, RecurrentState | None] = {}
         self.notes: list[Episode] = []
-        """For each simulator, what the policy made of its last picture."""
+        """For each simulator, the `surprise` at its last picture."""
 
     def __call__(self, pictures: Array, first: Array, demo: Array) -> Array:
         policy, manifest, actions = self._policy, self._policy.manifest, []
@@ -41,9 +41,7 @@ class PolicyPlayer:
         for env, views in enumerate(pictures):
             policy.state = None if first[env] else self._states[env]
             action = policy.step(dict(zip(manifest.cameras, views, strict=True)))
-            assert policy.state is not None
             self._states[env] = policy.state
-            inner = {"features": policy.state.features[0], "embedding": policy.embedding[0]}
-            self.notes.append(inner | {"surprise": np.array(policy.surprise)})
+            self.notes.append({"surprise": np.array(policy.surprise())})
             actions.append(manifest.action.encode(action))
         return np.stack(actions)

@@ -117,7 +117,18 @@ _ROBUST: Tree = {
     "behaviour": {"starts": 0.05},
 }
 
-_ADAPT: Tree = {"init_from": "pick_cup"}
+_GENTLY = {"lr": 5e-4, "warmup": 10}
+_ADAPT: Tree = {
+    "init_from": "pick_cup",
+    "env": {"count": 8, "plain": 0.0},
+    "demos": {"stills": 400, "episodes": 300},
+    "batch": {"sequences": 24, "reuse": 4},
+    "schedule": {"autoencoder_updates": 600, "control_updates": 100, "steps": 6400},
+    "evaluation": {"every": 6400, "episodes": 24, "final_episodes": 100},
+    "autoencoder": {"batch": 48, "optimiser": {"lr": 1e-3}},
+    "world_model": {"optimiser": _GENTLY},
+    "behaviour": {"actor_optimiser": _GENTLY},
+}
 
 _DEBUG: Tree = {
     "env": {"count": 2, "max_steps": 12},

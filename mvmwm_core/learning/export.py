@@ -1,4 +1,4 @@
-"""The encoder, RSSM and actor as ONNX, and the check that they do what PyTorch does."""
+"""The encoder, RSSM, actor and surprise as ONNX, and the check that they do what PyTorch does."""
 
 import logging
 import warnings
@@ -31,6 +31,15 @@ class _Graph(nn.Module):
         return self.function(self.agent, *inputs)
 
 
+def _encode(agent: Agent, pictures: Tensor) -> tuple[Tensor, Tensor]:
+    tokens = agent.autoencoder(pictures)
+    return agent.world_model.encoder(tokens), tokens
+
+
+def _surprise(agent: Agent, stoch: Tensor, deter: Tensor, tokens: Tensor) -> Tensor:
+    return agent.world_model.surprise(State(stoch, deter).features, tokens)
+
+
 def _step(agent: Agent, stoch: Tensor, deter: Tensor, *inputs: Tensor) -> tuple[Tensor, ...]:
     action, embedding, is_first = inputs
     state, _ = agent.world_model.rssm.step(State(stoch, deter), action, embedding, is_first, False)
@@ -51,10 +60,12 @@ def export_networks(agent: Agent) -> dict[str, bytes]:
         "embedding": torch.zeros(1, agent.config.world_model.width),
         "is_first": torch.ones(1, dtype=torch.bool),
     }
+    tokens = {"tokens": agent.autoencoder(pictures).detach()}
     files = (
-        _to_onnx(_Graph(agent, Agent.embed), {"pictures": pictures}, ["embedding"]),
+        _to_onnx(_Graph(agent, _encode), {"pictures": pictures}, ["embedding", "tokens"]),
         _to_onnx(_Graph(agent, _step), state | observed, ["next_stoch", "next_deter"]),
         _to_onnx(_Graph(agent, _act), state, ["action"]),
+        _to_onnx(_Graph(agent, _surprise), state | tokens, ["unexplained"]),
     )
     return dict(zip(NETWORKS, files, strict=True))
 
@@ -76,14 +87,16 @@ def check_parity(agent: Agent, policy: Policy, episodes: Iterable[Frame]) -> flo
             policy.step(dict(zip(policy.manifest.cameras, pictures, strict=True)))
             assert policy.state is not None
             stoch, deter, sent = (torch.from_numpy(part) for part in policy.state)
-            embedding, is_first = agent.embed(torch.from_numpy(pictures[None])), index == 0
-            state, logits = rssm.step(state, action, embedding, torch.tensor([is_first]), False)
+            embedding, tokens = _encode(agent, torch.from_numpy(pictures[None]))
+            state, logits = rssm.step(state, action, embedding, torch.tensor([index == 0]), False)
             state = state._replace(stoch=stoch)
             action = _act(agent, *state)
+            unexplained = policy.surprise() * policy.manifest.surprise_limit
             errors += [
                 (logits.amax(-1) - (logits * stoch.view_as(logits)).sum(-1)).max(),
                 (state.deter - deter).abs().max(),
                 (action - sent).abs().max(),
+                (_surprise(agent, *state, tokens)[0] / unexplained - 1).abs(),
             ]
     policy.reset()
     worst = float(np.max(errors))

@@ -1,4 +1,4 @@
-"""ONNX networks with 8-bit weights: a quarter of the size, and quicker on a CPU where large."""
+"""ONNX networks with smaller weights."""
 
 import logging
 import tempfile
@@ -8,7 +8,20 @@ import onnx
 from onnxruntime.quantization import quantize_dynamic
 
 
+def halve(network: bytes) -> bytes:
+    """Store in 16 bits the matrices that lose nothing by it. They are widened on loading."""
+    model = onnx.load_from_string(network)
+    for tensor in model.graph.initializer:
+        name, value = tensor.name, onnx.numpy_helper.to_array(tensor)
+        if value.dtype == "float32" and value.ndim > 1 and (value.astype("float16") == value).all():
+            tensor.CopyFrom(onnx.numpy_helper.from_array(value.astype("float16"), f"{name}/half"))
+            widen = onnx.helper.make_node("Cast", [tensor.name], [name], to=onnx.TensorProto.FLOAT)
+            model.graph.node.insert(0, widen)
+    return bytes(model.SerializeToString())
+
+
 def quantise(network: bytes) -> bytes:
+    """8-bit weights: a quarter of the size, and quicker on a CPU where large."""
     model = onnx.load_from_string(network)
     # The quantiser transposes weights, and then trips over the shapes noted for them.
     del model.graph.value_info[:]

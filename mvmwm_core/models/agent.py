@@ -29,17 +29,12 @@ class Agent(nn.Module):
         self.target_critic = copy.deepcopy(self.critic).requires_grad_(False)
         self.register_buffer("reward_scale", torch.ones(()))
 
-    def embed(self, pictures: Tensor) -> Tensor:
-        """The control views (B, V, S, S, 3), uint8, to the RSSM's input."""
-        return self.world_model.encoder(self.autoencoder(pictures))
-
     @torch.no_grad()
     def act(
         self, state: State, action: Tensor, pictures: Tensor, is_first: Tensor, explore: bool
     ) -> tuple[State, Tensor]:
         """Exploring samples the latent and the action; otherwise both are their modes."""
-        state, _ = self.world_model.rssm.step(
-            state, action, self.embed(pictures), is_first, explore
-        )
+        embedding = self.world_model.encoder(self.autoencoder(pictures))
+        state, _ = self.world_model.rssm.step(state, action, embedding, is_first, explore)
         policy = self.actor(state.features)
         return state, policy.sample() if explore else policy.loc

@@ -74,3 +74,9 @@ class WorldModel(nn.Module):
             self.bc_head = Actor(size, spaces.action_size, config.mlp)
         if config.state_weight:
             self.state_head = mlp(size, spaces.state_size, config.mlp)
+
+    def surprise(self, features: Tensor, tokens: Tensor) -> Tensor:
+        """The part of the observed `tokens` (B, N, D) that model states fail to explain, (B,)."""
+        numbers = torch.arange(tokens.shape[1], device=tokens.device).expand(len(tokens), -1)
+        error = self.decoder(features, numbers) - tokens
+        return error.square().sum((1, 2)) / tokens.square().sum((1, 2))

@@ -16,13 +16,12 @@ from mvmwm_core.video import Picture, decode_png
 
 FORMAT_VERSION = 1
 MANIFEST = "policy.json"
-NETWORKS = ("encoder.onnx", "rssm.onnx", "actor.onnx")
-SURPRISE = "surprise.npy"
+NETWORKS = ("encoder.onnx", "rssm.onnx", "actor.onnx", "surprise.onnx")
 AGENT = "agent.safetensors"
 """All networks, for training to start from."""
 SHIPPED = Path(__file__).with_name("bundles")
 
-Weights = Literal["float32", "int8"]
+Weights = Literal["float32", "float16", "int8"]
 _FileName = Annotated[str, msgspec.Meta(pattern=r"^\w[\w.-]*\Z")]
 
 
@@ -50,6 +49,8 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     views: str
     view_ranges: dict[str, tuple[tuple[float, float], ...]]
     weights: Weights = "float32"
+    surprise_limit: Annotated[float, msgspec.Meta(gt=0)] = 1.0
+    """The output of `surprise.onnx` above which the policy can't see."""
     command: str
     commit: str | None
     success: Success | None = None
@@ -130,7 +131,7 @@ def check_replaceable(folder: Path) -> None:
     if not folder.is_dir():
         raise BundleError(f"{folder} is a file, not a folder")
     references = (path.name for path in folder.glob("reference_*.png"))
-    ours = {MANIFEST, *NETWORKS, SURPRISE, AGENT, *references}
+    ours = {MANIFEST, *NETWORKS, AGENT, *references}
     if others := sorted(path.name for path in folder.iterdir() if path.name not in ours):
         raise BundleError(
             f"{folder} holds {others[0]}, which is no part of a bundle; choose another"

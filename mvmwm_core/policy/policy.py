@@ -9,10 +9,9 @@ from numpy.typing import NDArray
 
 from mvmwm_core.errors import BundleError, InputError
 from mvmwm_core.policy.action import Action
-from mvmwm_core.policy.bundle import NETWORKS, SURPRISE, Bundle
+from mvmwm_core.policy.bundle import NETWORKS, Bundle
 from mvmwm_core.policy.frames import Frame, preprocess
 from mvmwm_core.policy.session import Provider, open_session
-from mvmwm_core.policy.surprise import Surprise
 
 
 class RecurrentState(NamedTuple):
@@ -23,22 +22,14 @@ class RecurrentState(NamedTuple):
     action: NDArray[np.float32]
     """The last action, in [-1, 1]."""
 
-    @property
-    def features(self) -> NDArray[np.float32]:
-        return np.hstack([self.stoch, self.deter])
-
 
 class Policy:
     state: RecurrentState | None
     """None at the start of an episode."""
-    embedding: NDArray[np.float32]
-    """Of the last frame, (1, width)."""
-    surprise: float
-    """At the last frame. Above 1 the policy can't see, and its action must not be carried out."""
 
     def __init__(self, bundle: Bundle, threads: int = 1, provider: Provider = "auto") -> None:
         self.manifest = manifest = bundle.manifest
-        self._encoder, self._rssm, self._actor = (
+        self._encoder, self._rssm, self._actor, self._surprise = (
             open_session(name, bundle.files[name], threads, provider) for name in NETWORKS
         )
         self.provider: str = self._encoder.get_providers()[0]
@@ -52,11 +43,10 @@ class Policy:
         self._zeros = RecurrentState(
             *(np.zeros(shapes[name], np.float32) for name in RecurrentState._fields)
         )
-        calibration = bundle.files.get(SURPRISE)
-        self._surprise = Surprise.decode(calibration) if calibration else None
         # The first run allocates, so it is slow.
         self.reset()
         self.step(dict.fromkeys(manifest.cameras, np.zeros(shape[2:], np.uint8)))
+        self.surprise()
         self.reset()
 
     @classmethod
@@ -66,7 +56,14 @@ class Policy:
 
     def reset(self) -> None:
         """Forget the last episode. The arm should be at `manifest.start` with its gripper open."""
-        self.state, self.surprise = None, 0.0
+        self.state = None
+
+    def surprise(self) -> float:
+        """At the last frame. Above 1 the policy can't see, and its action must not be made."""
+        if self.state is None:
+            return 0.0
+        inputs = {"stoch": self.state.stoch, "deter": self.state.deter, "tokens": self._tokens}
+        return float(self._surprise.run(None, inputs)[0].item() / self.manifest.surprise_limit)
 
     def step(
         self,
@@ -84,16 +81,14 @@ class Policy:
         state = self.state or self._zeros
         if executed is not None:
             state = state._replace(action=spec.encode(executed)[None])
-        (embedding,) = self._encoder.run(None, {"pictures": self._pictures(frame, fov)})
+        embedding, tokens = self._encoder.run(None, {"pictures": self._pictures(frame, fov)})
         stoch, deter = self._rssm.run(
             None,
             {**state._asdict(), "embedding": embedding, "is_first": np.array([self.state is None])},
         )
         (values,) = self._actor.run(None, {"stoch": stoch, "deter": deter})
         action = spec.decode(values[0])
-        self.state, self.embedding = RecurrentState(stoch, deter, values), embedding
-        if self._surprise:
-            self.surprise = self._surprise(self.state.features, embedding).item()
+        self.state, self._tokens = RecurrentState(stoch, deter, values), tokens
         return action
 
     def _pictures(self, frame: Frame | Mapping[str, Frame], fov: float | None) -> Frame:

@@ -52,8 +52,9 @@ def verdict(policy: Policy, live: Picture) -> str:
     cameras = policy.manifest.cameras
     policy.reset()
     policy.step(dict(zip(cameras, np.hsplit(live, len(cameras)), strict=True)))
-    meaning = "the policy can see" if policy.surprise <= 1 else "THE POLICY CAN'T SEE"
-    return f"surprise {policy.surprise:.2f} (the limit is 1): {meaning}"
+    surprise = policy.surprise()
+    meaning = "the policy can see" if surprise <= 1 else "THE POLICY CAN'T SEE"
+    return f"surprise {surprise:.2f} (the limit is 1): {meaning}"
 
 
 def main(arguments: Sequence[str]) -> int:

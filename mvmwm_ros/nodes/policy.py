@@ -127,7 +127,7 @@ class PolicyNode(BaseNode):
         except InputError as error:
             self._fault = Halt(Reason.STEP_INVALID, str(error))
             return
-        if (surprise := self._policy.surprise) <= self._settings.surprise_limit:
+        if (surprise := self._policy.surprise()) <= self._settings.surprise_limit:
             self._send(request, action, shots[0].captured, arrived, began)
         else:
             topics = ", ".join(feed.topic for feed in self._feeds)

@@ -57,18 +57,18 @@ def main(arguments: Sequence[str]) -> int:
     from sim_training.evaluation import Tally, policy_episodes, write_video
 
     views, episodes = options.views or usual_level(world), options.episodes
-    tally, angles, halts, blind = Tally(), [], 0, options.blind
-    steps = policy_episodes(policy, views, world, Split.TEST, options.seed, episodes, blind=blind)
+    tally, angles, blind = Tally(blinded=bool(options.blind)), [], options.blind
+    steps = policy_episodes(policy, views, world, Split.TEST, options.seed, episodes, blind)
     with closing(steps), progress_bar("evaluating", episodes, "episodes") as bar:
         for finished in steps:
             tally.add(finished)
             bar.update(len(finished))
             for number, episode in finished:
                 angles.append(episode["angles"][0, 0].tolist())
-                halts += int(episode["surprise"][-BLIND_STEPS if blind else 0 :].max() > 1)
                 if options.failures and not episode["success"][-1]:
                     path = options.failures / f"seed{options.seed}-episode{number}.mp4"
                     write_video(path, [episode["pictures"][:, 0]])
+    halts = sum(surprise > 1 for surprise in tally.surprises)
     title = f"{options.policy}, {views} views, {options.scene} scene"
     if options.json:
         extra = {"views": views, "scene": options.scene, "halt_rate": halts / episodes}

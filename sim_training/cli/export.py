@@ -20,7 +20,7 @@ class Export:
     out: Path
     """The bundle's folder: new, empty, or a bundle to replace."""
     weights: Weights | None = None
-    """By default int8 for a bundle over 8 MB, if it succeeds as often as float32."""
+    """By default float16, or int8 for networks over 8 MB if it succeeds as often."""
 
 
 def main(arguments: Sequence[str]) -> int:

@@ -17,8 +17,6 @@ class Split(IntEnum):
     TEST = 4
     """`mvmwm eval` and `mvmwm demo`."""
     STILL = 5
-    CALIBRATION = 6
-    """Of the exported policy's surprise."""
 
 
 def episode_seed(split: Split, seed: int, index: int) -> int:

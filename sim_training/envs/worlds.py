@@ -84,6 +84,8 @@ class Arm(Spans):
     thickness: tuple[_Factor, _Factor] = (0.7, 1.2)
     shade: tuple[Fraction, Fraction] = (0.55, 1.0)
     """Of its light parts."""
+    redrawn: Fraction = 0.6
+    """The part of the episodes whose arm is drawn straight from joint to joint instead."""
     painted: Fraction = 0.15
     """Each part's chance of any colour instead."""
     mount: _Small = 0.03

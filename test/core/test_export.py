@@ -2,13 +2,16 @@ import copy
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 import torch
 
 from mvmwm_core.errors import BundleError
 from mvmwm_core.learning.export import check_parity, export_networks
+from mvmwm_core.learning.quantise import halve
 from mvmwm_core.policy.bundle import Bundle
 from mvmwm_core.policy.policy import Policy
+from mvmwm_core.policy.session import open_session
 
 EPISODES = np.random.default_rng(0).integers(256, size=(2, 30, 1, 96, 96, 3), dtype=np.uint8)
 
@@ -33,13 +36,27 @@ def test_onnx_acts_as_the_agent_does_through_whole_episodes(exported):
     assert check_parity(agent, policy, EPISODES) < 1e-4
 
 
-@pytest.mark.parametrize("part", ["autoencoder.encoder.blocks", "world_model.rssm.gates", "actor"])
+@pytest.mark.parametrize(
+    "part", ["autoencoder.encoder.blocks", "world_model.rssm.gates", "actor", "world_model.decoder"]
+)
 def test_parity_fails_when_any_network_differs(exported, part):
     agent = copy.deepcopy(exported[0])
     for parameter in agent.get_submodule(part).parameters():
         parameter.data += 0.2 * torch.randn_like(parameter)
     with pytest.raises(BundleError, match="ONNX differs from PyTorch"):
         check_parity(agent, Policy(exported[1]), EPISODES)
+
+
+def test_halving_changes_no_weight(exported):
+    network = onnx.load_from_string(exported[1].files["actor.onnx"])
+    exact = max(network.graph.initializer, key=lambda tensor: len(tensor.raw_data))
+    rounded = onnx.numpy_helper.to_array(exact).astype(np.float16).astype(np.float32)
+    exact.raw_data = rounded.tobytes()
+    full = network.SerializeToString()
+    inputs = {"stoch": np.ones((1, 16), np.float32), "deter": np.ones((1, 32), np.float32)}
+    before, after = (open_session("", n, 1, "cpu").run(None, inputs) for n in (full, halve(full)))
+    assert np.array_equal(before, after)
+    assert len(full) - len(halve(full)) == pytest.approx(rounded.nbytes / 2, rel=0.05)
 
 
 def test_no_path_of_this_machine_is_exported(exported):

@@ -1,24 +1,22 @@
 import numpy as np
 import pytest
-from scipy.spatial.distance import mahalanobis
+import torch
 
 from mvmwm_core import Policy
-from mvmwm_core.policy import surprise as module
 from mvmwm_core.policy.bundle import Bundle
-from mvmwm_core.policy.surprise import Surprise
+from sim_training.calibration import surprise_limit
 
 
-def test_it_is_the_squared_mahalanobis_distance_from_what_the_state_predicts(monkeypatch):
-    monkeypatch.setattr(module, "_FLOOR", 0)
-    rng = np.random.default_rng(0)
-    slopes, mixing = rng.normal(size=(5, 3)), np.array([[2, 1, 0], [0, 1, 1], [0, 0, 0.5]])
-    features = rng.normal(3, 5, (50_000, 5))
-    errors = rng.normal(size=(50_000, 3)) @ mixing
-    embeddings = features @ slopes + 7 + errors
-    fitted = Surprise.decode(Surprise.fit(features, embeddings).limited(4).encode())
-    precision = np.linalg.inv(mixing.T @ mixing)
-    expected = [mahalanobis(error, np.zeros(3), precision) ** 2 / 4 for error in errors[:20]]
-    assert fitted(features[:20], embeddings[:20]) == pytest.approx(expected, rel=0.05, abs=0.02)
+def test_it_is_the_part_of_the_tokens_that_the_decoder_misses(make_agent):
+    model, features = make_agent().world_model, torch.randn(2, 48)
+    decoded = model.decoder(features, torch.arange(37).expand(2, -1))
+    tokens = decoded * torch.tensor([1.0, 2.0])[:, None, None]
+    assert model.surprise(features, tokens).tolist() == pytest.approx([0, 0.25])
+
+
+def test_the_limit_lies_between_seeing_and_blind_and_never_among_the_seeing():
+    assert surprise_limit([0.1] * 99 + [0.2] * 9, [5.0] * 9 + [9.0] * 50) == pytest.approx(1)
+    assert surprise_limit([0.2] * 9, [0.1] * 9) == pytest.approx(0.25)
 
 
 @pytest.mark.parametrize("colour", [(0, 0, 0), (255, 255, 255), (190, 120, 100), (230, 96, 51)])
@@ -27,6 +25,6 @@ def test_the_shipped_policy_is_surprised_by_a_cover_and_not_by_its_table(colour)
     for reference in Bundle.load("pick_cup").references():
         policy.reset()
         policy.step(reference)
-        assert 0 < policy.surprise < 1
+        assert 0 < policy.surprise() < 1
         policy.step(np.full((480, 640, 3), colour, np.uint8))
-        assert policy.surprise > 1
+        assert policy.surprise() > 1

@@ -170,7 +170,9 @@ def test_a_multi_view_bundle_takes_a_topic_for_each_camera(ros, tmp_path):
     from mvmwm_core.models.agent import Agent
 
     networks = export_networks(Agent(preset_config("debug"), Spaces(96, 2, 2, 4)))
-    manifest = replace(Bundle.load("pick_cup").manifest, cameras=("front", "wrist"))
+    manifest = replace(
+        Bundle.load("pick_cup").manifest, cameras=("front", "wrist"), surprise_limit=9
+    )
     Bundle(manifest, networks).save(tmp_path / "two")
     namespace = new_namespace()
     topics = [f"{namespace}/{names.camera(name)}" for name in manifest.cameras]

@@ -137,7 +137,7 @@ def test_int8_is_written_only_if_it_succeeds_as_often(story, tmp_path, monkeypat
     arguments = [str(story.out), "--weights", "int8", "--out"]
     assert export([*arguments, str(tmp_path / "small")]) == 0
     small, full = (Bundle.load(path) for path in (tmp_path / "small", story.out / "policy"))
-    assert (small.manifest.weights, full.manifest.weights) == ("int8", "float32")
+    assert (small.manifest.weights, full.manifest.weights) == ("int8", "float16")
     assert b"MatMulInteger" in small.files["encoder.onnx"]
 
     counts = iter([1, 2, 1, 2])
@@ -145,7 +145,7 @@ def test_int8_is_written_only_if_it_succeeds_as_often(story, tmp_path, monkeypat
     monkeypatch.setattr(
         "sim_training.exporting.export_networks", lambda _: {n: full.files[n] for n in NETWORKS}
     )
-    with pytest.raises(BundleError, match="int8 succeeded 1 times, and float32 2"):
+    with pytest.raises(BundleError, match="int8 succeeded 1 times, and float16 2"):
         export([*arguments, str(tmp_path / "worse")])
     assert not (tmp_path / "worse").exists()
 

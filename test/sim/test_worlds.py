@@ -108,11 +108,12 @@ def test_the_expert_succeeds_in_random_worlds():
 def test_a_cup_is_drawn_in_its_colour_and_size_where_any_camera_projects_it(world):
     grey = "{colour: [128, 128, 128], spread: 0, patterns: [plain]}"
     text = f"table: {grey}\nfloor: {grey}\nbackdrop: {grey}\nclutter: {{count: [0, 0]}}\n"
+    text += "arm: {painted: 0}\n"
     areas = []
     for size in (0.8, 1.3):
         cups = f"cups: {{target: [0, 0, 255], spread: 0, size: [{size}, {size}]}}\n"
         with make_env(world=world(text + cups + CLEAN_SENSOR), views="wide") as env:
-            pictures, _ = env.reset(seed=1)
+            pictures, _ = env.reset(seed=3)  # Where nothing hides it.
             centre = env.task.scene.data.body("cup").xpos + np.array([[0, 0, size * HEIGHT / 2]])
             for picture, camera in zip(pictures.astype(int), env.cameras, strict=True):
                 rows, columns = np.nonzero(picture[..., 2] > 2 * picture[..., 0] + 20)

@@ -1,5 +1,6 @@
 """Pictures of a MuJoCo model from any view, at one size."""
 
+import atexit
 import weakref
 
 import cv2
@@ -29,6 +30,7 @@ class Renderer:
         except Exception as error:  # Each OpenGL back end fails in its own way.
             raise MvmwmError(NO_OPENGL.format(error)) from error
         self.close = weakref.finalize(self, _free, self._gl, self._context)
+        atexit.register(self.close)  # Before MuJoCo's own handler ends EGL.
         mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._context)
         self._scene, self._options = mujoco.MjvScene(model, _MAX_GEOMS), mujoco.MjvOption()
         self._camera = mujoco.MjvCamera()

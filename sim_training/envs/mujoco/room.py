@@ -1,5 +1,7 @@
 """Draws the looks of the table, room, clutter, light and arm, by changing the compiled model."""
 
+from typing import Any
+
 import mujoco
 import numpy as np
 from numpy.random import Generator
@@ -19,6 +21,8 @@ _CLEAR = 0.15
 _UNLIKE = 0.25
 """The least distance of a random colour from the target's."""
 _SHADOW_SIZE = 256
+_RADII = (0.065, 0.06, 0.055, 0.055, 0.05, 0.045, 0.043, 0.04)
+"""Of the arm's links."""
 
 
 def furnish(spec: mujoco.MjSpec) -> None:
@@ -44,7 +48,23 @@ def furnish(spec: mujoco.MjSpec) -> None:
     solid = hand.first_geom()
     hand.add_geom(name="hand", type=solid.type, pos=solid.pos, size=solid.size, mass=0, **seen_only)
     spec.geom("hand").rgba, solid.group = solid.rgba, _HIDDEN
+    _add_skeleton(spec, seen_only | {"mass": 0, "rgba": [1, 1, 1, 1]})
     spec.visual.quality.shadowsize = _SHADOW_SIZE
+
+
+def _add_skeleton(spec: mujoco.MjSpec, common: dict[str, Any]) -> None:
+    """Another way to draw the arm: a straight bone from each joint to the next, and knuckles."""
+    kind = mujoco.mjtGeom
+    for number, radius in enumerate(_RADII):
+        link = spec.body(f"fr3_link{number}")
+        if (end := link.first_body().pos).any():
+            # The last stops short, or its round end would show between the fingers.
+            shape = {"type": kind.mjGEOM_CAPSULE, "fromto": [0, 0, 0, *end * (0.7 if number == 7 else 1)]}
+            link.add_geom(name=f"bone{number}", size=[radius, 0, 0], **shape, **common)
+        if number % 2 == 0:
+            link.add_geom(
+                name=f"knuckle{number}", type=kind.mjGEOM_SPHERE, size=[1.2 * radius] * 3, **common
+            )
 
 
 def near(colour: Colour, spread: float, rng: Generator) -> Vector:
@@ -129,13 +149,19 @@ class Room:
     def _dress_arm(self, rng: Generator) -> None:
         arm = self._world.arm
         light, thickness = rng.uniform(*arm.shade), rng.uniform(*arm.thickness)
+        redrawn = rng.random() < arm.redrawn
         for geom, drawn in self._shades.items():
+            part = self._model.geom(geom).name.rstrip("01234567")
+            if geom in self._links:
+                chance = {"bone": 1, "knuckle": 0.5}.get(part, 0.15) if redrawn else not part
+                self._model.geom_group[geom] = 0 if rng.random() < chance else _HIDDEN
+            dark = drawn < 0.5 or (redrawn and part in ("hand", "knuckle") and rng.random() < 0.5)
             # A dark part, such as a ring or a finger, is light on some robots.
-            shade = light if drawn > 0.5 or rng.random() < 0.3 else rng.uniform(0.05, 0.4)
+            shade = light if not dark or rng.random() < 0.3 else rng.uniform(0.05, 0.4)
             colour = (shade + rng.normal(0, 0.02, 3)).clip(0, 1)
             painted = rng.random() < arm.painted
             self._model.geom_rgba[geom, :3] = self._any_colour(rng) if painted else colour
-        self._model.geom("hand").size = self._hand * rng.uniform(0.8, 1.1, 3)
+        self._model.geom("hand").size = self._hand * rng.uniform(0.7 if redrawn else 0.8, 1.1, 3)
         for geom, half in self._links.items():
             stretch = [*thickness * rng.uniform(0.85, 1.15, 2), 1]
             self._shape(geom, arm.shapes[rng.integers(len(arm.shapes))], half * stretch)
