@@ -8,10 +8,16 @@ unexport LD_LIBRARY_PATH ROS_DISTRO RMW_IMPLEMENTATION
 endif
 export ROS_AUTOMATIC_DISCOVERY_RANGE := LOCALHOST
 
-.PHONY: demo test test-ros test-training lint format
+.PHONY: demo policy test test-ros test-training lint format
 
 demo: .venv/.demo
 	$(BIN)/mvmwm demo
+
+# The shipped policy, in runs/pick_cup/policy. The same command again resumes.
+TRAIN := OMP_NUM_THREADS=1 $(BIN)/torchrun --nproc-per-node 2 sim_training/train.py
+policy: .venv/.dev
+	$(TRAIN) --preset robust --scene config/pick_cup/one_arm.yaml --out runs/one_arm
+	$(TRAIN) --config config/pick_cup/any_arm.yaml --init-from runs/one_arm --out runs/pick_cup
 
 # Side by side: the ROS tests mostly wait.
 test: .venv/.dev

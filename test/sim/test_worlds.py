@@ -66,6 +66,16 @@ def test_steps_fall_short_by_up_to_a_fifth(world):
     assert (min(made), max(made)) == pytest.approx((0.8, 1), abs=0.04)
 
 
+def test_a_redrawn_arm_is_made_of_bones(world):
+    shown = []
+    for part in (0, 1):
+        with make_env(world=world(f"arm: {{redrawn: {part}}}"), image_size=16) as env:
+            env.reset(seed=0)
+            model = env.task.scene.model
+            shown.append([model.geom(f"bone{link}").group.item() == 0 for link in (0, 2, 4, 7)])
+    assert shown == [[False] * 4, [True] * 4]
+
+
 def test_stills_change_the_cameras_and_looks_at_every_step_but_not_the_physics():
     options = {"world": World(), "views": "wide", "image_size": 16}
     with make_env(stills=True, **options) as env:

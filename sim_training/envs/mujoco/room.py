@@ -59,7 +59,10 @@ def _add_skeleton(spec: mujoco.MjSpec, common: dict[str, Any]) -> None:
         link = spec.body(f"fr3_link{number}")
         if (end := link.first_body().pos).any():
             # The last stops short, or its round end would show between the fingers.
-            shape = {"type": kind.mjGEOM_CAPSULE, "fromto": [0, 0, 0, *end * (0.7 if number == 7 else 1)]}
+            shape = {
+                "type": kind.mjGEOM_CAPSULE,
+                "fromto": [0, 0, 0, *end * (0.7 if number == 7 else 1)],
+            }
             link.add_geom(name=f"bone{number}", size=[radius, 0, 0], **shape, **common)
         if number % 2 == 0:
             link.add_geom(
