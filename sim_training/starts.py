@@ -1,13 +1,11 @@
 """What `--init-from` names: a run, or a bundle, which keeps all of its agent in 8 bits."""
 
-from pathlib import Path
-
 import msgspec
 import numpy as np
 from safetensors import numpy as safetensors
 
 from mvmwm_core.errors import BundleError
-from mvmwm_core.policy.bundle import AGENT, SHIPPED, Bundle
+from mvmwm_core.policy.bundle import AGENT, Bundle, find
 from mvmwm_core.settings import Tree, as_tree
 from sim_training.config import TrainConfig
 from sim_training.rollout import Array
@@ -29,10 +27,10 @@ def pack(config: TrainConfig, weights: dict[str, Array]) -> bytes:
 
 
 def start_weights(name: str) -> dict[str, Array]:
-    if _is_run(name):
+    if is_run(folder := find(name)):
         from sim_training.checkpoints import last_weights
 
-        return {key: value.numpy() for key, value in last_weights(Path(name)).items()}
+        return {key: value.numpy() for key, value in last_weights(folder).items()}
     tensors = _unpack(name)
     return {
         key: np.asarray(value * tensors.get(key + _SCALE, 1))
@@ -43,8 +41,8 @@ def start_weights(name: str) -> dict[str, Array]:
 
 def start_networks(name: str) -> Tree:
     """The settings that a start brings: its networks and losses, but not how fast they learn."""
-    if _is_run(name):
-        config = as_tree(Run.open(Path(name)).record.config)
+    if is_run(folder := find(name)):
+        config = as_tree(Run.open(folder).record.config)
     else:
         config = msgspec.json.decode(_unpack(name)[_CONFIG].tobytes())
     return {"env": {"image_size": config["env"]["image_size"]}} | {
@@ -60,10 +58,6 @@ def check_start(config: TrainConfig) -> None:
 
     start = config.init_from
     give_weights(Agent(config, spaces_of(config)), start_weights(start), start)
-
-
-def _is_run(name: str) -> bool:
-    return is_run(Path(name)) and not (name.isidentifier() and (SHIPPED / name).is_dir())
 
 
 def _unpack(name: str) -> dict[str, Array]:

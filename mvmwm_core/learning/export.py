@@ -31,11 +31,6 @@ class _Graph(nn.Module):
         return self.function(self.agent, *inputs)
 
 
-def _encode(agent: Agent, pictures: Tensor) -> tuple[Tensor, Tensor]:
-    tokens = agent.autoencoder(pictures)
-    return agent.world_model.encoder(tokens), tokens
-
-
 def _surprise(agent: Agent, stoch: Tensor, deter: Tensor, tokens: Tensor) -> Tensor:
     return agent.world_model.surprise(State(stoch, deter).features, tokens)
 
@@ -62,7 +57,7 @@ def export_networks(agent: Agent) -> dict[str, bytes]:
     }
     tokens = {"tokens": agent.autoencoder(pictures).detach()}
     files = (
-        _to_onnx(_Graph(agent, _encode), {"pictures": pictures}, ["embedding", "tokens"]),
+        _to_onnx(_Graph(agent, Agent.encode), {"pictures": pictures}, ["embedding", "tokens"]),
         _to_onnx(_Graph(agent, _step), state | observed, ["next_stoch", "next_deter"]),
         _to_onnx(_Graph(agent, _act), state, ["action"]),
         _to_onnx(_Graph(agent, _surprise), state | tokens, ["unexplained"]),
@@ -87,7 +82,7 @@ def check_parity(agent: Agent, policy: Policy, episodes: Iterable[Frame]) -> flo
             policy.step(dict(zip(policy.manifest.cameras, pictures, strict=True)))
             assert policy.state is not None
             stoch, deter, sent = (torch.from_numpy(part) for part in policy.state)
-            embedding, tokens = _encode(agent, torch.from_numpy(pictures[None]))
+            embedding, tokens = agent.encode(torch.from_numpy(pictures[None]))
             state, logits = rssm.step(state, action, embedding, torch.tensor([index == 0]), False)
             state = state._replace(stoch=stoch)
             action = _act(agent, *state)

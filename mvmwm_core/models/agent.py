@@ -29,12 +29,17 @@ class Agent(nn.Module):
         self.target_critic = copy.deepcopy(self.critic).requires_grad_(False)
         self.register_buffer("reward_scale", torch.ones(()))
 
+    def encode(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
+        """The control views (B, V, S, S, 3), uint8, to the RSSM's input and its tokens."""
+        tokens = self.autoencoder(pictures)
+        return self.world_model.encoder(tokens), tokens
+
     @torch.no_grad()
     def act(
         self, state: State, action: Tensor, pictures: Tensor, is_first: Tensor, explore: bool
     ) -> tuple[State, Tensor]:
         """Exploring samples the latent and the action; otherwise both are their modes."""
-        embedding = self.world_model.encoder(self.autoencoder(pictures))
+        embedding, _ = self.encode(pictures)
         state, _ = self.world_model.rssm.step(state, action, embedding, is_first, explore)
         policy = self.actor(state.features)
         return state, policy.sample() if explore else policy.loc
