@@ -93,6 +93,7 @@ setup(
             "export = sim_training.commands:export",
             "eval = sim_training.commands:evaluate",
             "scene = sim_training.commands:scene",
+            "expert = sim_training.commands:expert",
             "demo = mvmwm_ros.commands:demo",
             "doctor = mvmwm_ros.commands:doctor",
             "align = mvmwm_ros.commands:align",

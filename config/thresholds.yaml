@@ -14,7 +14,10 @@
     off_course: 0.02        # Distance from the commanded path that halts.
     home_tolerance: 0.01    # How near the start pose is near enough.
     held_gap: 0.001         # A closed gripper wider than this holds something.
-    lift_height: 0.12       # Lifting what is held this far ends an episode.
+    lift_margin: 0.03       # Added to the lift that ends a task's episode.
+    carried: 0.05           # Letting go this far from the grip is placing.
+    oversized_turn: 0.5     # Radians. A turn past this halts; less is clamped.
+    off_turn: 0.1           # Radians from the commanded turn that halt.
     still_speed: 0.03       # Joint speed, rad/s, under which the arm has settled.
     stalled_steps: 3        # Steps in a row that halt if they have no path, or are short and move nothing.
     joint_step: 0.35        # Radians that one step may turn a joint, with MoveIt.

@@ -83,6 +83,7 @@ def to_step(message: JointState) -> Step:
 def from_report(report: Report) -> JointState:
     values = _xyz("position_", report.position) | _xyz("clamped_", report.clamped)
     values |= _xyz("measured_", report.executed.translation)
+    values |= _xyz("measured_rotation_", report.executed.rotation)
     values |= {"gripper_open": report.executed.gripper_open, "gap": report.gap, "last": report.last}
     return _numbers(f"{report.episode}/{report.index}", values, report.timings)
 
@@ -96,7 +97,11 @@ def to_report(message: JointState) -> Report:
         _vector(values, "position_"),
         values["gap"],
         _vector(values, "clamped_"),
-        Action(_vector(values, "measured_"), bool(values["gripper_open"])),
+        Action(
+            _vector(values, "measured_"),
+            bool(values["gripper_open"]),
+            _vector(values, "measured_rotation_"),
+        ),
         bool(values["last"]),
         _timings(values),
     )

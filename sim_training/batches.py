@@ -11,6 +11,7 @@ import torch
 from mvmwm_core.learning.batch import Batch
 from mvmwm_core.learning.learner import Learner
 from sim_training.config import TrainConfig
+from sim_training.envs.setups import RANDOM
 from sim_training.replay import Replay, Segment, sample_clips, sample_sequences
 from sim_training.rollout import Episode
 
@@ -80,7 +81,8 @@ class Batches:
             plain, expert = expert, plain
         segments = sample_sequences(replay.episodes, plain, config.length, self._rng)
         segments += sample_sequences(replay.demos, expert, config.length, self._rng)
-        choices = spaces.views - spaces.control_views + 1 if config.any_camera else 1
+        alike = set(self._config.all_cameras) == {RANDOM}
+        choices = spaces.views - spaces.control_views + 1 if config.any_camera and alike else 1
         firsts = self._rng.integers(choices, size=len(segments)).tolist()
         views = [slice(first, first + spaces.control_views) for first in firsts]
         row = np.arange((plain + expert) * config.length)

@@ -11,5 +11,6 @@ _LEAST_MARGIN = 1.25
 
 def surprise_limit(seeing: Sequence[float], blind: Sequence[float]) -> float:
     """Midway between the two kinds of episode, on a log scale, but always above those that see."""
-    low, high = np.quantile(seeing, _SEEING), np.quantile(blind, _BLIND)
+    low = np.quantile(seeing, _SEEING)
+    high = np.quantile(blind, _BLIND) if len(blind) else low
     return float(max(_LEAST_MARGIN * low, np.sqrt(low * high)))

@@ -3,15 +3,20 @@
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
+import tyro
 from msgspec import Meta
 
 from mvmwm_core.config import AgentConfig, Count, Fraction, Size, Weight
 from mvmwm_core.errors import ConfigError
 from sim_training.envs.seeds import Seed
+from sim_training.envs.setups import RANDOM, USUAL_CAMERAS, CameraName, Setup
 from sim_training.envs.views import ViewLevel
 
-Preset = Literal["debug", "cpu", "robust", "adapt", "gpu", "paper"]
+Preset = Literal["debug", "cpu", "keypoint", "robust", "adapt", "gpu", "paper"]
+Simulator = Literal["mujoco", "rlbench"]
 Interval = Annotated[int, Meta(ge=1, le=10**9)]
+
+_MUJOCO_DEMOS = ("stills", "noise", "gripper_noise", "aim_noise", "relabel")
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,8 @@ class EnvConfig:
     """Cut training episodes and demos short, this long after success."""
     plain: Fraction = 0.0
     """The part of the training episodes that are played in the plain scene instead."""
+    timeout: Annotated[float, Meta(gt=0, le=10**5)] = 120.0
+    """Seconds after which a silent RLBench simulator is restarted."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +41,8 @@ class DemoConfig:
     """The scripted expert's part in training."""
 
     episodes: Count = 100
+    folder: Annotated[str, tyro.conf.arg(aliases=["--demos"])] = ""
+    """RLBench's stored demos, of which the first `episodes` are used, instead of live ones."""
     stills: Count = 0
     """More demos, with new cameras and looks at every step. The autoencoder learns from these
     alone, and control never does."""
@@ -106,10 +115,16 @@ class EvaluationConfig:
 
 @dataclass(frozen=True)
 class TrainConfig(AgentConfig):
-    task: Literal["pick_cup"] = "pick_cup"
-    sim: Literal["mujoco"] = "mujoco"
-    setup: Literal["viewpoint_robust"] = "viewpoint_robust"
-    """Two random cameras teach the autoencoder; the policy sees one."""
+    task: str = "pick_cup"
+    """pick_cup, phone_on_base, put_rubbish_in_bin, take_umbrella_out, stack_wine, or your own
+    as my_package:MyTask."""
+    sim: Simulator = "mujoco"
+    """RLBench is the default with --preset paper and with --demos."""
+    setup: Setup = "viewpoint_robust"
+    """The autoencoder learns from all cameras. In multi_view the policy sees them all too, and
+    otherwise the first."""
+    cameras: Annotated[tuple[CameraName, ...], Meta(max_length=8)] = ()
+    """Instead of the set-up's own: two random ones, or front and wrist."""
     method: Literal["mvmwm"] = "mvmwm"
     learner: Literal["rl"] = "rl"
     preset: Preset = "paper"
@@ -126,7 +141,22 @@ class TrainConfig(AgentConfig):
     schedule: ScheduleConfig = ScheduleConfig()
     evaluation: EvaluationConfig = EvaluationConfig()
 
+    @property
+    def all_cameras(self) -> tuple[CameraName, ...]:
+        return self.cameras or USUAL_CAMERAS[self.setup]
+
+    @property
+    def control_cameras(self) -> tuple[CameraName, ...]:
+        return self.all_cameras if self.setup == "multi_view" else self.all_cameras[:1]
+
+    @property
+    def offline(self) -> bool:
+        """It learns from stored demos alone, and starts no simulator."""
+        return bool(self.demos.folder) and not self.schedule.steps + self.schedule.random_episodes
+
     def __post_init__(self) -> None:
+        self._check_cameras()
+        self._check_simulator()
         size, patch = self.env.image_size, self.autoencoder.patch_size
         if not self.autoencoder.stem or size % patch:
             raise ConfigError(
@@ -144,4 +174,40 @@ class TrainConfig(AgentConfig):
         if self.autoencoder.clip_length > 1 + min(self.env.max_steps, self.demos.max_steps):
             raise ConfigError(
                 "autoencoder.clip_length is longer than env.max_steps or demos.max_steps allow"
+            )
+
+    def _check_cameras(self) -> None:
+        named = [camera for camera in self.all_cameras if camera != RANDOM]
+        if len(set(named)) < len(named):
+            raise ConfigError(f"cameras: only {RANDOM} can be there twice, not one of {named}")
+        if named and self.setup == "viewpoint_robust":
+            raise ConfigError(
+                f"the viewpoint_robust set-up has {RANDOM} cameras only, not {named[0]}; "
+                "choose --setup single_view or multi_view"
+            )
+
+    def _check_simulator(self) -> None:
+        demos, autoencoder = self.demos, self.autoencoder
+        if self.sim == "mujoco":
+            if demos.folder:
+                raise ConfigError("--demos reads RLBench's demos, so it needs --sim rlbench")
+            return
+        only_mujoco = {
+            "scene": self.scene != "plain",
+            "env.plain": self.env.plain,
+            **{f"demos.{key}": getattr(demos, key) for key in _MUJOCO_DEMOS},
+            "autoencoder.state_weight": autoencoder.state_weight,
+            "autoencoder.keypoint_weight": autoencoder.keypoint_weight,
+            "world_model.state_weight": self.world_model.state_weight,
+        }
+        if wanted := [key for key, value in only_mujoco.items() if value]:
+            raise ConfigError(f"{', '.join(wanted)}: only --sim mujoco can do that")
+        if not demos.episodes:
+            raise ConfigError(
+                "RLBench's action bounds come from demos, so demos.episodes can't be 0"
+            )
+        if demos.folder and (RANDOM in self.all_cameras or self.views != "fixed"):
+            raise ConfigError(
+                "stored demos were seen by RLBench's fixed cameras, so --demos needs --setup "
+                "single_view or multi_view, and --views fixed"
             )

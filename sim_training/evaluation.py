@@ -9,11 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from mvmwm_core.policy.policy import Policy
+from mvmwm_core.scores import describe
 from mvmwm_core.video import VideoWriter, enlarge, tile
 from sim_training.envs.cameras import Blinding
-from sim_training.envs.mujoco.env import BLIND_STEPS
-from sim_training.envs.registry import parallel_envs
+from sim_training.envs.env import BLIND_STEPS
+from sim_training.envs.parallel import simulators
 from sim_training.envs.seeds import Split
+from sim_training.envs.setups import cameras_of
 from sim_training.envs.views import ViewLevel
 from sim_training.envs.worlds import World
 from sim_training.players import PolicyPlayer
@@ -56,11 +58,30 @@ class Tally:
                 counted = episode["surprise"][-BLIND_STEPS if self.blinded else 0 :]
                 self.surprises.append(float(counted.max()))
             if number < _FILMED:
-                self._films[number] = episode["pictures"][:, 0]
+                self._films[number] = episode["pictures"]
+
+    def watch(self, policy: Policy, number: int, demo: Episode) -> None:
+        """Instead of playing an episode, the policy looks on at a demo. That has no outcome."""
+        manifest, surprises = policy.manifest, []
+        film = demo["pictures"][:, : len(manifest.cameras)]
+        policy.reset()
+        for views, action in zip(film, demo["action"], strict=True):
+            policy.step(
+                dict(zip(manifest.cameras, views, strict=True)), manifest.action.decode(action)
+            )
+            surprises.append(policy.surprise())
+        self.surprises.append(max(surprises))
+        if number < _FILMED:
+            self._films[number] = film
+
+    def __str__(self) -> str:
+        if not self.outcomes:
+            return "its success was not measured, as the run has no simulator"
+        return describe(self.successes, len(self.outcomes))
 
     @property
     def films(self) -> list[Array]:
-        """What the policy's first camera saw in the first few episodes."""
+        """(T, V, S, S, 3) of each of the first few episodes."""
         return [self._films[number] for number in sorted(self._films)]
 
     @property
@@ -74,6 +95,10 @@ class Tally:
         return {name: value / count for name, value in zip(Outcome._fields, sums, strict=True)}
 
 
+def simulators_for(episodes: int) -> int:
+    return min(episodes, 2 * (os.cpu_count() or 1), _MAX_SIMULATORS)
+
+
 def policy_episodes(
     policy: Policy,
     views: ViewLevel,
@@ -85,12 +110,14 @@ def policy_episodes(
 ) -> Generator[list[tuple[int, Episode]], None, None]:
     """As `play` yields them. Each runs until it succeeds, is lost, or reaches the task's limit."""
     manifest = policy.manifest
-    with parallel_envs(
-        min(episodes, 2 * (os.cpu_count() or 1), _MAX_SIMULATORS),
+    with simulators(
+        manifest.simulator,
+        simulators_for(episodes),
         manifest.task,
+        manifest.action,
         world=world,
         views=views,
-        cameras=len(manifest.cameras),
+        cameras=cameras_of(manifest),
         image_size=manifest.image_size,
         steps_after_success=0,
         blind=blind,
@@ -100,8 +127,9 @@ def policy_episodes(
 
 
 def write_video(path: Path, films: list[Array]) -> None:
-    """Episodes side by side; those that end early hold their last frame."""
+    """Episodes side by side, and a row for each camera. Short ones hold their last frame."""
     video = VideoWriter(path, fps=5)
     for t in range(max(map(len, films))):
-        video.add(enlarge(tile(np.array([[film[min(t, len(film) - 1)] for film in films]])), 2))
+        frames = [film[min(t, len(film) - 1)] for film in films]
+        video.add(enlarge(tile(np.stack(frames, axis=1)), 2))
     video.close()

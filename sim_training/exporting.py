@@ -6,7 +6,8 @@ from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
-from msgspec.structs import replace
+import numpy as np
+from msgspec.structs import asdict, replace
 
 from mvmwm_core.errors import BundleError
 from mvmwm_core.learning.export import check_parity, export_networks
@@ -25,10 +26,11 @@ from mvmwm_core.video import encode_png
 from sim_training.calibration import surprise_limit
 from sim_training.checkpoints import give_weights, last_weights
 from sim_training.envs.cameras import BLINDINGS, Blinding
-from sim_training.envs.registry import task_type
 from sim_training.envs.seeds import Split
-from sim_training.envs.views import FIELD_OF_VIEW, Orbit, view_ranges
+from sim_training.envs.setups import bundle_names
+from sim_training.envs.views import FIELD_OF_VIEW, WRIST_FOV, Orbit, view_ranges
 from sim_training.evaluation import Tally, policy_episodes
+from sim_training.rlbench_demos import stored_demos
 from sim_training.run import Run
 from sim_training.starts import pack
 
@@ -49,6 +51,8 @@ def export_run(
     """
     check_replaceable(folder)
     config, episodes = run.record.config, run.record.config.evaluation.final_episodes
+    if config.offline and weights == "int8":
+        raise BundleError("int8 is checked by playing episodes, and this run has no simulator")
     agent = Agent(config, run.record.spaces)
     give_weights(agent, last_weights(run.folder), run.folder)
     start = pack(config, {name: value.numpy() for name, value in agent.state_dict().items()})
@@ -58,6 +62,11 @@ def export_run(
         files: dict[str, bytes], count: int, blind: Blinding | None = None, shown: bool = False
     ) -> Tally:
         tally, policy = Tally(bool(blind)), Policy(Bundle(manifest, files), provider="cpu")
+        if config.offline:
+            for number, demo in enumerate(() if blind else stored_demos(run, count)):
+                tally.watch(policy, number, demo)
+                on_step(shown)
+            return tally
         steps = policy_episodes(
             policy, config.views, run.record.world, Split.VALIDATION, config.seed, count, blind
         )
@@ -73,10 +82,10 @@ def export_run(
     full = export_networks(agent)
     files = full if weights == "float32" else {name: halve(data) for name, data in full.items()}
     tally = measure(files, episodes, shown=True)
-    films = (film[:, None] for film in tally.films)
-    check_parity(agent, Policy(Bundle(manifest, files), provider="cpu"), films)
+    check_parity(agent, Policy(Bundle(manifest, files), provider="cpu"), tally.films)
 
-    if weights == "int8" or (weights is None and sum(map(len, full.values())) > _LARGE_BYTES):
+    large = sum(map(len, full.values())) > _LARGE_BYTES
+    if weights == "int8" or (weights is None and large and not config.offline):
         small = {name: quantise(network) for name, network in full.items()}
         rough = measure(small, episodes)
         result = f"int8 succeeded {rough.successes} times, and float16 {tally.successes}"
@@ -89,8 +98,10 @@ def export_run(
     blinded = [measure(files, math.ceil(episodes / 4), how).surprises for how in BLINDINGS]
     limit = surprise_limit(tally.surprises, [peak for peaks in blinded for peak in peaks])
     for index, film in enumerate(tally.films[:_REFERENCE_FRAMES]):
-        files[f"reference_{index}.png"] = encode_png(film[0])
-    success = Success(tally.successes / episodes, episodes, config.views)
+        files[f"reference_{index}.png"] = encode_png(np.hstack(film[0]))
+    success = (
+        None if config.offline else Success(tally.successes / episodes, episodes, config.views)
+    )
     manifest = replace(manifest, success=success, surprise_limit=limit)
     Bundle(manifest, files | {AGENT: start}).save(folder)
     return tally
@@ -98,16 +109,15 @@ def export_run(
 
 def _manifest(run: Run) -> Manifest:
     record, config = run.record, run.record.config
-    task = task_type(config.task)
+    cameras = bundle_names(config.control_cameras)
     return Manifest(
         task=config.task,
         simulator=config.sim,
-        cameras=("camera",),
+        cameras=cameras,
         image_size=config.env.image_size,
         field_of_view=FIELD_OF_VIEW,
-        action=record.action,
-        start=task.start,
-        max_steps=task.max_steps,
+        field_of_view_by_camera={"wrist": WRIST_FOV} if "wrist" in cameras else {},
+        **asdict(run.brief()),
         views=config.views,
         view_ranges=view_ranges(config.views, record.world.camera if record.world else Orbit()),
         command=record.command,

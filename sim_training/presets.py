@@ -1,7 +1,9 @@
 """Named sizes of a run, as changes to the paper's numbers."""
 
+from mvmwm_core.errors import ConfigError
 from mvmwm_core.settings import Tree, overlay
-from sim_training.config import Preset, TrainConfig
+from sim_training.config import Preset, Simulator, TrainConfig
+from sim_training.envs.setups import Setup
 
 _SMALL_MLP = {"width": 256, "depth": 2}
 _TINY_MLP = {"width": 32, "depth": 1}
@@ -88,19 +90,17 @@ _CPU: Tree = {
     },
 }
 
-_ROBUST: Tree = {
-    "views": "mixed",
-    "scene": "random",
-    "env": {"count": 16, "max_steps": 50, "plain": 0.2},
-    "demos": {"stills": 6500},
-    "batch": {"sequences": 64, "length": 32, "reuse": 10, "cached": 200},
+_KEYPOINT: Tree = {
+    "env": {"count": 16},
+    "demos": {"episodes": 1500, "gripper_noise": 0.01},
+    "batch": {"sequences": 48, "length": 32, "reuse": 10, "cached": 200},
     "schedule": {
-        "autoencoder_updates": 18_000,
+        "autoencoder_updates": 2500,
         "control_updates": 600,
-        "steps": 192_000,
-        "steps_per_update": 64,
+        "steps": 24_000,
+        "steps_per_update": 48,
     },
-    "evaluation": {"every": 32_000, "episodes": 96},
+    "evaluation": {"every": 12_000, "episodes": 32},
     "augment": {"contrast": 0.15, "brightness": 0.05},
     "autoencoder": {
         "stem": (16, 32, 64, 128),
@@ -115,6 +115,16 @@ _ROBUST: Tree = {
     },
     "world_model": {"width": 96, "decoded": 1.0, "optimiser": {"decay": 1e-4}},
     "behaviour": {"starts": 0.05},
+}
+
+_ROBUST: Tree = {
+    "views": "mixed",
+    "scene": "random",
+    "env": {"max_steps": 50, "plain": 0.2},
+    "demos": {"episodes": 3000, "stills": 6500, "gripper_noise": 0.02},
+    "batch": {"sequences": 64},
+    "schedule": {"autoencoder_updates": 18_000, "steps": 192_000, "steps_per_update": 64},
+    "evaluation": {"every": 32_000, "episodes": 96},
 }
 
 _GENTLY = {"lr": 5e-4, "warmup": 10}
@@ -169,15 +179,47 @@ _GPU: Tree = SAVINGS | {
 _LAYERS: dict[Preset, list[Tree]] = {
     "debug": [_DEBUG],
     "cpu": [_CPU],
-    "robust": [_CPU, _ROBUST],
-    "adapt": [_CPU, _ROBUST, _ADAPT],
+    "keypoint": [_CPU, _KEYPOINT],
+    "robust": [_CPU, _KEYPOINT, _ROBUST],
+    "adapt": [_CPU, _KEYPOINT, _ROBUST, _ADAPT],
     "gpu": [_GPU],
     "paper": [],
 }
 
+_FIXED_CAMERAS: Tree = {
+    "demos": {"episodes": 50},
+    "schedule": {"steps": 302_000},
+    "augment": {"contrast": 0.0, "brightness": 0.0},
+    "autoencoder": {"shared_views": False},
+}
+"""The paper's single-view and multi-view set-ups."""
 
-def preset_config(preset: Preset) -> TrainConfig:
-    config = TrainConfig(preset=preset)
-    for layer in _LAYERS[preset]:
+_WITHOUT_HELP: Tree = {
+    "env": {"count": 8, "max_steps": 150, "steps_after_success": None},
+    "demos": {"episodes": 100, "noise": 0, "aim_noise": 0, "gripper_noise": 0, "relabel": False},
+    "batch": {"expert_sequences": 12},
+    "autoencoder": {"state_weight": 0, "keypoint_weight": 0},
+    "world_model": {"state_weight": 0},
+}
+"""Takes back what only MuJoCo can give the `cpu` and `gpu` presets."""
+
+
+def preset_config(
+    preset: Preset, setup: Setup = "viewpoint_robust", sim: Simulator = "mujoco", length: float = 1
+) -> TrainConfig:
+    """`length` stretches the presets' short episodes, for a task that takes longer than the cup."""
+    layers = _LAYERS[preset]
+    if setup != "viewpoint_robust":
+        layers = [_FIXED_CAMERAS, *layers, {"views": "fixed"}]
+    if sim == "rlbench" and _KEYPOINT in layers:
+        raise ConfigError(f"the preset {preset} needs --sim mujoco; RLBench has no keypoints")
+    if sim == "rlbench" and preset in ("cpu", "gpu"):
+        layers = [*layers, _WITHOUT_HELP]
+    config = TrainConfig(preset=preset, setup=setup)
+    for layer in layers:
         config = overlay(config, layer, f"preset {preset}")
-    return config
+    if preset == "debug" or sim == "rlbench":
+        length = 1
+    env, demos = (min(round(length * part.max_steps), 150) for part in (config.env, config.demos))
+    last = {"sim": sim, "env": {"max_steps": env}, "demos": {"max_steps": demos}}
+    return overlay(config, last, f"preset {preset}")

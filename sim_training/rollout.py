@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from gymnasium.vector import AsyncVectorEnv
 from numpy.typing import NDArray
 
+from sim_training.envs.parallel import Envs
 from sim_training.envs.seeds import Split, episode_seed
 
 Array = NDArray[Any]
@@ -19,7 +19,7 @@ _FROM_INFO = ("expert", "state", "keypoints", "success", "distance", "angles")
 
 
 def play(
-    envs: AsyncVectorEnv,
+    envs: Envs,
     player: Player,
     split: Split,
     seed: int,

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
+import numpy as np
 from filelock import FileLock, Timeout
 
 from mvmwm_core.config import Spaces
@@ -16,11 +17,12 @@ from mvmwm_core.policy.action import ActionSpec
 from mvmwm_core.settings import as_tree, flatten
 from sim_training.config import TrainConfig
 from sim_training.envs.registry import task_type
+from sim_training.envs.rlbench.catalogue import entry_of
+from sim_training.envs.simulation import Brief
 from sim_training.envs.worlds import World, load_world
 
 FORMAT_VERSION = 1
-_RECORD, _LOCK = "run.json", "lock"
-_CAMERAS, _CONTROL_CAMERAS = 2, 1
+_RECORD, _LOCK, _BRIEF = "run.json", "lock", "demos/brief.json"
 
 
 class Record(msgspec.Struct, frozen=True):
@@ -29,7 +31,8 @@ class Record(msgspec.Struct, frozen=True):
     format_version: int
     config: TrainConfig
     spaces: Spaces
-    action: ActionSpec
+    action: ActionSpec | None
+    """None with RLBench, whose bounds come from the demos."""
     command: str
     commit: str | None
     world: World | None = None
@@ -55,6 +58,22 @@ class Run:
             return cls(folder, msgspec.convert(stored, Record))
         except msgspec.DecodeError as error:
             raise RunError(f"{path} is damaged: {error}") from error
+
+    @property
+    def briefed(self) -> bool:
+        return self.record.action is not None or (self.folder / _BRIEF).is_file()
+
+    def brief(self) -> Brief:
+        if self.record.action:
+            brief = task_type(self.record.config.task).brief()
+            return msgspec.structs.replace(brief, action=self.record.action)
+        try:
+            return msgspec.json.decode((self.folder / _BRIEF).read_bytes(), type=Brief)
+        except (FileNotFoundError, msgspec.DecodeError) as error:
+            raise RunError(f"{self.folder} has no action bounds in {_BRIEF}: {error}") from error
+
+    def save_brief(self, brief: Brief) -> None:
+        write_whole(self.folder / _BRIEF, msgspec.json.format(msgspec.json.encode(brief)))
 
     def subfolder(self, name: str) -> Path:
         path = self.folder / name
@@ -93,20 +112,18 @@ def claim(folder: Path, config: TrainConfig, command: str) -> Iterator[Run]:
 
 
 def spaces_of(config: TrainConfig) -> Spaces:
+    views = config.env.image_size, len(config.all_cameras), len(config.control_cameras)
+    if config.sim == "rlbench":
+        return Spaces(*views, action_size=7 if entry_of(config.task).turns else 4)
     task = task_type(config.task)()
+    task.reset(np.random.default_rng(0))
     if config.autoencoder.keypoints > (most := len(task.keypoints())):
         raise ConfigError(f"autoencoder.keypoints can be at most the task's {most}")
-    return Spaces(
-        image_size=config.env.image_size,
-        views=_CAMERAS,
-        control_views=_CONTROL_CAMERAS,
-        action_size=task.action_spec.size,
-        state_size=len(task.state()),
-    )
+    return Spaces(*views, action_size=task.action_spec.size, state_size=len(task.state()))
 
 
 def _new_record(config: TrainConfig, world: World | None, command: str) -> Record:
-    action = task_type(config.task).action_spec
+    action = task_type(config.task).action_spec if config.sim == "mujoco" else None
     return Record(FORMAT_VERSION, config, spaces_of(config), action, command, _commit(), world)
 
 

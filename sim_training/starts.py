@@ -39,20 +39,25 @@ def start_weights(name: str) -> dict[str, Array]:
     }
 
 
-def start_networks(name: str) -> Tree:
-    """The settings that a start brings: its networks and losses, but not how fast they learn."""
+def start_settings(name: str) -> Tree:
+    """The settings that a start brings: its task, cameras, networks and losses, but not how fast
+    they learn."""
     if is_run(folder := find(name)):
         config = as_tree(Run.open(folder).record.config)
     else:
         config = msgspec.json.decode(_unpack(name)[_CONFIG].tobytes())
-    return {"env": {"image_size": config["env"]["image_size"]}} | {
-        part: {k: v for k, v in config[part].items() if not k.endswith(("optimiser", "batch"))}
-        for part in ("autoencoder", "world_model", "behaviour")
-    }
+    about = {key: config[key] for key in ("task", "sim", "setup", "cameras") if key in config}
+    return (
+        about
+        | {"env": {"image_size": config["env"]["image_size"]}}
+        | {
+            part: {k: v for k, v in config[part].items() if not k.endswith(("optimiser", "batch"))}
+            for part in ("autoencoder", "world_model", "behaviour")
+        }
+    )
 
 
 def check_start(config: TrainConfig) -> None:
-    """Before a run is recorded, as its config can't be corrected afterwards."""
     from mvmwm_core.models.agent import Agent
     from sim_training.checkpoints import give_weights
 

@@ -8,22 +8,21 @@ from typing import Any, NoReturn
 
 import numpy as np
 import torch
-from gymnasium.vector import AsyncVectorEnv
 from tqdm import tqdm
 
 from mvmwm_core.learning.hardware import keep_freed_memory
 from mvmwm_core.learning.learner import Learner, Precision
 from mvmwm_core.models.agent import Agent
-from mvmwm_core.scores import describe
 from sim_training.agent_player import AgentPlayer
 from sim_training.batches import Batches
-from sim_training.envs.registry import parallel_envs
+from sim_training.envs.parallel import Envs, simulators
 from sim_training.envs.seeds import Split
 from sim_training.evaluation import Tally, write_video
 from sim_training.keeper import Keeper
 from sim_training.players import RandomPlayer, demonstrate
 from sim_training.progress import progress_bar
 from sim_training.replay import Replay, Source
+from sim_training.rlbench_demos import add_rlbench_demos
 from sim_training.rollout import Episode, Player, play
 from sim_training.run import Run
 from sim_training.stopping import StopRequest
@@ -75,8 +74,11 @@ class Trainer:
         noise = demos.noise, demos.gripper_noise, demos.aim_noise
         options = {"max_steps": demos.max_steps, "demo_noise": noise}
         with closing(self._keeper.metrics), closing(self._batches):
-            self._prefill("still", demonstrate, demos.stills, stills=True, **options)
-            self._prefill("demo", demonstrate, demos.episodes, **options)
+            if self._config.sim == "rlbench":
+                add_rlbench_demos(self._run, self._replay, self._keeper.pause)
+            else:
+                self._prefill("still", demonstrate, demos.stills, stills=True, **options)
+                self._prefill("demo", demonstrate, demos.episodes, **options)
             self._prefill("random", RandomPlayer(self._rng), schedule.random_episodes)
             self._pretrain("autoencoder", "2/5 autoencoder", schedule.autoencoder_updates)
             self._pretrain("world_model", "3/5 world model", schedule.control_updates)
@@ -113,7 +115,7 @@ class Trainer:
         with (
             self._envs() as envs,
             self._envs(
-                cameras=self._agent.spaces.control_views, max_steps=None, steps_after_success=0
+                cameras=config.control_cameras, max_steps=None, steps_after_success=0
             ) as evaluation_envs,
             self._bar("4/5 policy", schedule.steps, "steps", steps) as bar,
         ):
@@ -147,7 +149,7 @@ class Trainer:
             self._updater.update("autoencoder" if its_turn else "world_model", pretraining=False)
             self._keeper.pause()
 
-    def _evaluate(self, envs: AsyncVectorEnv, steps: int) -> float:
+    def _evaluate(self, envs: Envs, steps: int) -> float:
         config, team, tally = self._config, self._team, Tally()
         player = AgentPlayer(self._agent, envs.num_envs, explore=False)
         numbers = filter(team.owns, range(config.evaluation.episodes))
@@ -179,15 +181,15 @@ class Trainer:
                 keeper.pause()
 
             tally = export_run(self._run, folder, on_step)
-        keeper.metrics.write("export", self._config.schedule.steps, tally.means())
+        if tally.outcomes:
+            keeper.metrics.write("export", self._config.schedule.steps, tally.means())
         keeper.progress.exported = True
         keeper.save()
-        result = describe(tally.successes, episodes)
-        _log.info("wrote %s after %.1f minutes; %s", folder, keeper.seconds() / 60, result)
+        _log.info("wrote %s after %.1f minutes; %s", folder, keeper.seconds() / 60, tally)
 
     def _collect(
         self,
-        envs: AsyncVectorEnv,
+        envs: Envs,
         player: Player,
         source: Source,
         numbers: Iterator[int],
@@ -201,18 +203,21 @@ class Trainer:
             self._keeper.pause()
             yield finished
 
-    def _envs(self, **changes: Any) -> AbstractContextManager[AsyncVectorEnv]:
+    def _envs(self, **changes: Any) -> AbstractContextManager[Envs]:
         config = self._config
         options = {
             "world": self._run.record.world,
             "plain": config.env.plain,
             "views": config.views,
-            "cameras": self._agent.spaces.views,
+            "cameras": config.all_cameras,
             "image_size": config.env.image_size,
             "max_steps": config.env.max_steps,
             "steps_after_success": config.env.steps_after_success,
         }
-        return parallel_envs(self._team.share(config.env.count), config.task, **options | changes)
+        count, spec = self._team.share(config.env.count), self._run.brief().action
+        return simulators(
+            config.sim, count, config.task, spec, config.env.timeout, **options | changes
+        )
 
     def _bar(self, label: str, total: int, unit: str, done: int = 0) -> "tqdm[NoReturn]":
         return progress_bar(label, total, unit, done, shown=self._team.leads)

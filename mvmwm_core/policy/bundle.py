@@ -22,6 +22,8 @@ AGENT = "agent.safetensors"
 SHIPPED = Path(__file__).with_name("bundles")
 
 Weights = Literal["float32", "float16", "int8"]
+Ending = Literal["lifted", "placed"]
+_Degrees = Annotated[float, msgspec.Meta(gt=1, lt=180)]
 _FileName = Annotated[str, msgspec.Meta(pattern=r"^\w[\w.-]*\Z")]
 
 
@@ -39,13 +41,18 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     simulator: str
     cameras: Annotated[tuple[str, ...], msgspec.Meta(min_length=1)]
     image_size: Annotated[int, msgspec.Meta(ge=1, le=1024)]
-    field_of_view: Annotated[float, msgspec.Meta(gt=1, lt=180)]
-    """Degrees."""
+    field_of_view: _Degrees
+    field_of_view_by_camera: dict[str, _Degrees] = {}
+    """Of those that have another."""
     action_kind: Literal["delta_position"] = "delta_position"
     action: ActionSpec
     start: Triple
-    """The tool point when an episode starts, pointing down; metres in the robot base frame."""
+    """The tool point when an episode starts; metres in the robot base frame."""
     max_steps: Annotated[int, msgspec.Meta(ge=1)]
+    ending: Ending = "lifted"
+    """How an arm tells that the task is done: it holds something high, or has put it down."""
+    lift: Annotated[float, msgspec.Meta(gt=0, le=1)] = 0.1
+    """Metres by which the task wants its object lifted."""
     views: str
     view_ranges: dict[str, tuple[tuple[float, float], ...]]
     weights: Weights = "float32"
@@ -60,6 +67,9 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     def __post_init__(self) -> None:
         if not self.action.workspace.contains(self.start):
             raise ValueError(f"the start {self.start} is outside the workspace")
+
+    def trained_fov(self, camera: str) -> float:
+        return self.field_of_view_by_camera.get(camera, self.field_of_view)
 
 
 class _Versioned(msgspec.Struct):

@@ -13,6 +13,8 @@ from mvmwm_core.policy.bundle import NETWORKS, Bundle
 from mvmwm_core.policy.frames import Frame, preprocess
 from mvmwm_core.policy.session import Provider, open_session
 
+_Fov = float | Mapping[str, float | None] | None
+
 
 class RecurrentState(NamedTuple):
     """All that a policy remembers within an episode, each with a batch axis of 1."""
@@ -69,13 +71,14 @@ class Policy:
         self,
         frame: Frame | Mapping[str, Frame],
         executed: Action | None = None,
-        fov: float | None = None,
+        fov: _Fov = None,
     ) -> Action:
         """The next action, from a frame taken after the last one finished.
 
         `frame` is uint8 RGB, H x W x 3, of any size, or a dict of such by camera name. `executed`
         is what the robot did, if that was not the last action. `fov` is the camera's field of view
-        across its shorter side, in degrees. An error leaves the policy's memory as it was.
+        across its shorter side, in degrees, or a dict of such. An error leaves the policy's memory
+        as it was.
         """
         spec = self.manifest.action
         state = self.state or self._zeros
@@ -91,14 +94,20 @@ class Policy:
         self.state, self._tokens = RecurrentState(stoch, deter, values), tokens
         return action
 
-    def _pictures(self, frame: Frame | Mapping[str, Frame], fov: float | None) -> Frame:
+    def _pictures(self, frame: Frame | Mapping[str, Frame], fov: _Fov) -> Frame:
         manifest = self.manifest
         frames = frame if isinstance(frame, Mapping) else {manifest.cameras[0]: frame}
         if set(frames) != set(manifest.cameras):
             raise InputError(
                 f"this policy takes cameras {list(manifest.cameras)}, not {list(frames)}"
             )
-        size, trained = manifest.image_size, manifest.field_of_view
-        return np.array(
-            [[preprocess(frames[name], size, trained, fov) for name in manifest.cameras]]
-        )
+        fovs = fov if isinstance(fov, Mapping) else dict.fromkeys(frames, fov)
+        if unknown := set(fovs) - set(frames):
+            raise InputError(f"fov names {sorted(unknown)}; the cameras are {list(frames)}")
+        pictures = [
+            preprocess(
+                frames[name], manifest.image_size, manifest.trained_fov(name), fovs.get(name)
+            )
+            for name in manifest.cameras
+        ]
+        return np.array([pictures])

@@ -9,6 +9,7 @@ from std_srvs.srv import SetBool, Trigger
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 from mvmwm_core.policy.action import Vector
+from mvmwm_core.policy.rotations import angle_between
 from mvmwm_ros import messages, names
 from mvmwm_ros.backends.hand import Hand, ServiceCall, finish
 from mvmwm_ros.backends.settings import BackendSettings
@@ -17,7 +18,7 @@ from mvmwm_ros.safety.protocol import Halt, Reason
 from mvmwm_ros.safety.robot import Job, NoPath, Reading
 from sim_training.envs.mujoco import fr3
 
-_ARRIVED = 0.002
+_ARRIVED, _TURNED = 0.002, 0.01
 _PATIENCE = 3 * fr3.MOVE_SECONDS
 """A topic tells no end of its trajectory; an arm still short after this long is blocked."""
 _HOLD_SECONDS = 0.05
@@ -30,7 +31,7 @@ class DirectRobot:
             node,
             settings.gripper,
             (UInt8, names.SIM_MODE, "data"),
-            lambda joints: (self._kinematics.forward(joints), 0.0),
+            self._kinematics.pose,
         )
         self._trajectories = node.create_publisher(JointTrajectory, names.TRAJECTORY, 1)
         self._gripper = node.create_client(SetBool, names.SIM_GRIPPER)
@@ -49,16 +50,17 @@ class DirectRobot:
             raise Halt(Reason.NOT_READY, "the simulated robot is not listening")
         self._hand.check_ready()
 
-    def move(self, target: Vector) -> Job[None]:
-        joints = self._kinematics.inverse(target, self.read().joints)
+    def move(self, target: Vector, orientation: Vector) -> Job[None]:
+        joints = self._kinematics.inverse(target, self.read().joints, orientation)
         if joints is None:
             raise NoPath(f"no joint angles reach {target.round(3)}")
         if self._dry_run:
             return
         self._send(joints, fr3.MOVE_SECONDS)
         self._moving, deadline = True, time.monotonic() + _PATIENCE
-        while (
-            np.linalg.norm(self.read().position - target) > _ARRIVED and time.monotonic() < deadline
+        while time.monotonic() < deadline and (
+            np.linalg.norm(self.read().position - target) > _ARRIVED
+            or angle_between(self.read().orientation, orientation) > _TURNED
         ):
             yield
         self._moving = False

@@ -57,9 +57,8 @@ class FrankaRobot:
         self._arm.check_ready()
         self._hand.check_ready()
 
-    def move(self, target: Vector) -> Job[None]:
-        reading = self.read()
-        return self._arm.move(reading.joints, reading.gap, target, execute=not self._dry_run)
+    def move(self, target: Vector, orientation: Vector) -> Job[None]:
+        return self._arm.move(self.read(), target, orientation, execute=not self._dry_run)
 
     def hold(self) -> None:
         self._arm.hold()

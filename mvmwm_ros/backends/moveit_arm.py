@@ -13,19 +13,17 @@ from scipy.spatial.transform import Rotation
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 from mvmwm_core.policy.action import Vector
+from mvmwm_core.policy.rotations import orientation_of, tool_axes
 from mvmwm_ros import messages, names
 from mvmwm_ros.backends.moveit_setup import BASE_LINK, GROUP, TOOL_LINK, start_moveit
 from mvmwm_ros.safety.protocol import Halt, Reason
-from mvmwm_ros.safety.robot import Job, NoPath
+from mvmwm_ros.safety.robot import Job, NoPath, Reading
 from mvmwm_ros.safety.site import Site
 
-_DOWN = Rotation.from_euler("x", np.pi)
 _READY = np.array([0, -1, 0, -3, 0, 2, 1]) * np.pi / 4
 _POSTURE_PULL = 0.05
 """Inverse kinematics starts this part of the way to Franka's ready pose, so that the arm's spare
 joint stays where it was in training instead of drifting."""
-_MAX_TURN = 0.1
-"""Radians that a step may turn the tool towards pointing down."""
 _CHECKS = 4
 _MAX_SWERVE = 0.005
 """Metres that the tool may leave the straight line."""
@@ -47,18 +45,17 @@ class MoveItArm:
         self._over = threading.Event()
         """Set when the move is to stop, or has ended by itself."""
 
-    def forward(self, joints: Vector) -> tuple[Vector, float]:
-        """The tool's position in the base frame, and its angle from pointing down."""
-        position, rotation = _tool_pose(self._measured, joints)
-        return position, float((_DOWN * rotation.inv()).magnitude())
+    def forward(self, joints: Vector) -> tuple[Vector, Vector]:
+        """The tool's position in the base frame, and its orientation."""
+        return _tool_pose(self._measured, joints)
 
     def check_ready(self) -> None:
         if not self._work.done():
             raise Halt(Reason.NOT_READY, "MoveIt has not finished stopping the last trajectory")
 
-    def move(self, joints: Vector, gap: float, target: Vector, execute: bool) -> Job[None]:
+    def move(self, now: Reading, target: Vector, orientation: Vector, execute: bool) -> Job[None]:
         self._over = threading.Event()
-        self._work = self._thread.submit(self._run, joints, gap, target, execute, self._over)
+        self._work = self._thread.submit(self._run, now, target, orientation, execute, self._over)
         while not self._work.done():
             yield
         self._work.result()
@@ -72,12 +69,17 @@ class MoveItArm:
         wait([self._work], _STOP_SECONDS)
 
     def _run(
-        self, joints: Vector, gap: float, target: Vector, execute: bool, over: threading.Event
+        self,
+        now: Reading,
+        target: Vector,
+        orientation: Vector,
+        execute: bool,
+        over: threading.Event,
     ) -> None:
         """One thread starts and stops the execution. MoveIt loses a stop from another thread that
         comes just before the start, and its blocking `execute` never returns from one just after.
         """
-        trajectory = self._plan(joints, gap, target)
+        trajectory = self._plan(now.joints, now.gap, target, orientation)
         if trajectory is None or not execute or over.is_set():
             return
         manager = self._moveit.get_trajectory_execution_manager()
@@ -89,13 +91,11 @@ class MoveItArm:
         if not (status := manager.get_last_execution_status()):
             raise Halt(Reason.MOTION_FAILED, f"MoveIt's execution ended as {status.status}")
 
-    def _plan(self, joints: Vector, gap: float, target: Vector) -> Any:
+    def _plan(self, joints: Vector, gap: float, target: Vector, orientation: Vector) -> Any:
         state = self._new_state()
         state.joint_positions = {names.FINGER_JOINTS[0]: float(np.clip(gap / 2, 0, 0.04))}
-        start, rotation = _tool_pose(state, joints)
-        turn = (_DOWN * rotation.inv()).as_rotvec()
-        turn /= max(1.0, float(np.linalg.norm(turn)) / _MAX_TURN)
-        goal = _solve(state, joints, target, Rotation.from_rotvec(turn) * rotation)
+        start, _ = _tool_pose(state, joints)
+        goal = _solve(state, joints, target, orientation)
         if (swing := np.abs(goal - joints).max()) > self._joint_step:
             raise NoPath(f"a joint would turn by {swing:.2f} rad")
         if swing < _NEGLIGIBLE:
@@ -130,19 +130,19 @@ class MoveItArm:
         return state
 
 
-def _tool_pose(state: Any, joints: Vector) -> tuple[Vector, Rotation]:
+def _tool_pose(state: Any, joints: Vector) -> tuple[Vector, Vector]:
     """Set `state` to `joints`, and read the tool's pose in the base frame."""
     state.set_joint_group_positions(GROUP, joints)
     state.update()
     base, tool = (state.get_global_link_transform(link) for link in (BASE_LINK, TOOL_LINK))
     pose = np.linalg.solve(base, tool)
-    return pose[:3, 3], Rotation.from_matrix(pose[:3, :3])
+    return pose[:3, 3], orientation_of(pose[:3, :3])
 
 
-def _solve(state: Any, near: Vector, position: Vector, rotation: Rotation) -> Vector:
+def _solve(state: Any, near: Vector, position: Vector, orientation: Vector) -> Vector:
     base = np.array(state.get_global_link_transform(BASE_LINK))
     x, y, z = base[:3] @ [*position, 1]
-    qx, qy, qz, qw = (Rotation.from_matrix(base[:3, :3]) * rotation).as_quat()
+    qx, qy, qz, qw = Rotation.from_matrix(base[:3, :3] @ tool_axes(orientation)).as_quat()
     pose = Pose(position=Point(x=x, y=y, z=z), orientation=Quaternion(x=qx, y=qy, z=qz, w=qw))
     state.set_joint_group_positions(GROUP, near + _POSTURE_PULL * (_READY - near))
     state.update()

@@ -27,10 +27,10 @@ class RobotState:
         node: Node,
         gripper: str,
         mode: tuple[type, str, str],
-        forward: Callable[[Vector], tuple[Vector, float]],
+        forward: Callable[[Vector], tuple[Vector, Vector]],
     ) -> None:
         """`mode` is the type, topic and field of the robot's mode; `forward` gives the tool's
-        position and tilt from the joints."""
+        position and orientation from the joints."""
         self._forward, (mode_type, mode_topic, self._mode_field) = forward, mode
         topics = names.ARM_STATES, f"{gripper}/joint_states", mode_topic
         self._topics = [node.resolve_topic_name(topic) for topic in topics]

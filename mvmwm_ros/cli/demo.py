@@ -19,8 +19,9 @@ from mvmwm_core.scores import describe, score
 from mvmwm_ros.graph import SIM_NAMESPACE, Options, nodes
 from mvmwm_ros.processes import run_until_one_ends
 from sim_training.envs.seeds import Seed
+from sim_training.envs.setups import level_for
 from sim_training.envs.views import ViewLevel
-from sim_training.envs.worlds import load_world, usual_level
+from sim_training.envs.worlds import load_world
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Demo:
     policy: str = "pick_cup"
     """A shipped policy's name, or a bundle's folder."""
     views: ViewLevel | None = None
-    """By default the scene file's own camera ranges, or else medium."""
+    """By default the scene file's own ranges, or else medium. For a front camera, as trained."""
     scene: str = "plain"
     """plain, random, held_out, or a scene file."""
     camera_topic: str = ""
@@ -49,9 +50,8 @@ class Demo:
 def main(arguments: Sequence[str]) -> int:
     demo = parse(Demo, "demo", arguments)
     # One clear error here, not one from each node.
-    Bundle.load(demo.policy)
-    world = load_world(demo.scene)
-    views = demo.views or usual_level(world)
+    manifest, world = Bundle.load(demo.policy).manifest, load_world(demo.scene)
+    views = demo.views or level_for(manifest, world)
     for module in ("rclpy", "mujoco", "gymnasium"):
         if find_spec(module) is None:
             raise ModuleNotFoundError(name=module)

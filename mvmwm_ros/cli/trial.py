@@ -11,7 +11,6 @@ from mvmwm_core.arguments import parse
 from mvmwm_core.errors import MvmwmError
 from mvmwm_core.policy.bundle import Bundle
 from mvmwm_ros.cli.options import GraphOptions
-from mvmwm_ros.safety.protocol import Reason
 from mvmwm_ros.series import Attempt, Series
 
 if TYPE_CHECKING:
@@ -65,7 +64,7 @@ def _run(remote: "Remote", series: Series, out: Path) -> None:
             print(f"Not scored: {error}")
         else:
             print(f"{status.reason}: {status.detail}")
-            if (success := _verdict(status.reason == Reason.LIFTED)) is not None:
+            if (success := _verdict(status.state == "done")) is not None:
                 attempt = Attempt(
                     viewpoint, position, success, status.job, status.reason, status.steps
                 )
@@ -78,10 +77,10 @@ def _run(remote: "Remote", series: Series, out: Path) -> None:
             print(error)
 
 
-def _verdict(lifted: bool) -> bool | None:
+def _verdict(done: bool) -> bool | None:
     """None means that the attempt doesn't count."""
-    answers = {"": lifted, "y": True, "yes": True, "n": False, "no": False, "r": None}
-    question = f"Did it succeed? {'[Y]/n' if lifted else 'y/[N]'}, or r to repeat it: "
+    answers = {"": done, "y": True, "yes": True, "n": False, "no": False, "r": None}
+    question = f"Did it succeed? {'[Y]/n' if done else 'y/[N]'}, or r to repeat it: "
     while (answer := input(question).strip().lower()) not in answers:
         pass
     return answers[answer]

@@ -95,19 +95,21 @@ class PolicyNode(BaseNode):
             camera.close()
         self._cameras = [
             CameraInput(
-                self, feed.topic, partial(self._on_frame, feed), partial(self._on_error, feed)
+                self, feed.topic, partial(self._on_frame, name, feed), partial(self._on_error, feed)
             )
-            for feed in self._feeds
+            for name, feed in zip(wanted, self._feeds, strict=True)
         ]
 
     def _on_error(self, feed: Feed, cause: str) -> None:
         feed.reject(cause, time.monotonic())
 
-    def _on_frame(self, feed: Feed, arrival: Arrival) -> None:
+    def _on_frame(self, name: str, feed: Feed, arrival: Arrival) -> None:
         settings, manifest = self._settings, self._policy.manifest
         fov = settings.camera_fov or arrival.fov
         try:
-            picture = preprocess(arrival.frame, manifest.image_size, manifest.field_of_view, fov)
+            picture = preprocess(
+                arrival.frame, manifest.image_size, manifest.trained_fov(name), fov
+            )
         except InputError as error:
             self._on_error(feed, str(error))
             return

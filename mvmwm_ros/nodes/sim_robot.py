@@ -24,8 +24,9 @@ from sim_training.envs.cameras import Camera
 from sim_training.envs.mujoco.scene import UnstablePhysicsError
 from sim_training.envs.registry import task_type
 from sim_training.envs.seeds import Seed, Split, episode_seed
+from sim_training.envs.setups import cameras_of, level_for
 from sim_training.envs.views import FIELD_OF_VIEW, ViewLevel
-from sim_training.envs.worlds import load_world, usual_level
+from sim_training.envs.worlds import load_world
 
 Fault = Literal["none", "reflex", "silent", "stuck", "hung_gripper"]
 
@@ -37,8 +38,8 @@ _HOLD_SECONDS = 0.05
 _STEP_SECONDS = 0.4
 """About one step of the arm, by which a hand-held camera's motion is reckoned."""
 FRAME_RATE = 30
-_FOV = 42.5
-"""Degrees up and down, as a D435's."""
+_WIDER = 42.5 / FIELD_OF_VIEW
+"""Than in training, as a D435 is up and down."""
 
 
 class SimSettings(msgspec.Struct, frozen=True, kw_only=True):
@@ -62,7 +63,7 @@ class SimRobotNode(BaseNode):
         super().__init__("sim_robot")
         self.require_sim_namespace()
         self._settings = settings = self.settings(SimSettings, live=("fault",))
-        manifest = Bundle.load(settings.policy).manifest
+        self._manifest = manifest = Bundle.load(settings.policy).manifest
         self._task = task_type(manifest.task)(load_world(settings.scene))
         self.scene = self._task.scene
         self.fault = settings.fault
@@ -147,9 +148,12 @@ class SimRobotNode(BaseNode):
         self._task.reset(rng)
         self.scene.data.time = now
         world = self._task.world
-        level = self._settings.views or usual_level(world)
-        self._rigs, self._shaken_at = [Camera(level, world, rng) for _ in self._cameras], now
-        self._succeeded = False
+        level = self._settings.views or level_for(self._manifest, world)
+        self._rigs = [
+            Camera(name, level, world, rng, self._task.mounted_view)
+            for name in cameras_of(self._manifest)
+        ]
+        self._shaken_at, self._succeeded = now, False
 
     def _advance(self) -> None:
         step, scale = self.scene.model.opt.timestep, self._settings.time_scale
@@ -190,7 +194,6 @@ class SimRobotNode(BaseNode):
 
     def _photograph(self) -> None:
         height, width = self._settings.height, self._settings.width
-        focal = height / 2 / math.tan(math.radians(_FOV / 2))
         if self.scene.data.time - self._shaken_at >= _STEP_SECONDS:
             self._shaken_at = self.scene.data.time
             for camera in self._rigs:
@@ -198,7 +201,10 @@ class SimRobotNode(BaseNode):
         for (name, (images, infos)), camera in zip(self._cameras.items(), self._rigs, strict=True):
             taken = messages.header(name)
             # A view with another field of view is a camera whose CameraInfo is wrong by as much.
-            view = replace(camera.view, fov=camera.view.fov * _FOV / FIELD_OF_VIEW)
+            view = replace(camera.view, fov=_WIDER * camera.view.fov)
+            focal = (
+                height / 2 / math.tan(math.radians(_WIDER * self._manifest.trained_fov(name) / 2))
+            )
             picture = messages.image(camera.develop(self.scene.render(view, height, width)), name)
             picture.header = taken
             infos.publish(messages.camera_info(picture, focal, focal, width / 2, height / 2))

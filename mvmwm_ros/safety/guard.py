@@ -3,6 +3,7 @@
 import numpy as np
 
 from mvmwm_core.policy.action import ActionSpec, Vector
+from mvmwm_core.policy.rotations import angle_between
 from mvmwm_ros.safety.limits import Limits
 from mvmwm_ros.safety.protocol import Halt, PolicyStatus, Reason, Step
 from mvmwm_ros.safety.robot import Reading
@@ -75,12 +76,21 @@ class Guard:
             raise Halt(Reason.STEP_INVALID, f"step {index} is not finite")
         if (size := np.abs(step.action.translation).max()) > self._limits.oversized_step:
             raise Halt(Reason.STEP_INVALID, f"step {index} is oversized: {size:.3g} m")
+        if (size := np.abs(step.action.rotation).max()) > self._limits.oversized_turn:
+            raise Halt(Reason.STEP_INVALID, f"step {index} is oversized: {size:.3g} rad")
 
-    def check_course(self, position: Vector, start: Vector, target: Vector) -> None:
-        """The tool must stay near the box that its step spans; at rest, that is a point."""
-        nearest = np.clip(position, np.minimum(start, target), np.maximum(start, target))
-        if (off := np.linalg.norm(position - nearest)) > self._limits.off_course:
+    def check_course(self, now: Reading, start: Reading, target: Vector, aim: Vector) -> None:
+        """The tool must stay near the box that its step spans, and near its turn to `aim`."""
+        box = np.minimum(start.position, target), np.maximum(start.position, target)
+        if (
+            off := np.linalg.norm(now.position - now.position.clip(*box))
+        ) > self._limits.off_course:
             raise Halt(Reason.OFF_COURSE, f"the tool is {off * 100:.1f} cm from where it was sent")
+        via = angle_between(start.orientation, now.orientation) + angle_between(
+            now.orientation, aim
+        )
+        if (detour := (via - angle_between(start.orientation, aim)) / 2) > self._limits.off_turn:
+            raise Halt(Reason.OFF_COURSE, f"the tool has turned {detour:.2f} rad out of its way")
 
     def check_progress(self, sent: Vector, measured: Vector, refusal: str = "") -> None:
         """`refusal` says why the step had no path, if it had none."""

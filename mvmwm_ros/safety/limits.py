@@ -14,6 +14,10 @@ def _metres(description: str) -> Meta:
     return Meta(gt=0, le=0.5, description=description)
 
 
+def _radians(description: str) -> Meta:
+    return Meta(gt=0, le=1, description=description)
+
+
 class Limits(msgspec.Struct, frozen=True, kw_only=True):
     policy_timeout: Annotated[float, seconds("Silence of the policy node that halts")] = 1.0
     step_timeout: Annotated[float, seconds("Longest wait for a step; a later one is old")] = 2.0
@@ -26,7 +30,10 @@ class Limits(msgspec.Struct, frozen=True, kw_only=True):
     off_course: Annotated[float, _metres("Distance from the commanded path that halts")] = 0.02
     home_tolerance: Annotated[float, _metres("How near the start pose is near enough")] = 0.01
     held_gap: Annotated[float, _metres("A closed gripper wider than this holds something")] = 0.001
-    lift_height: Annotated[float, _metres("Lifting what is held this far ends an episode")] = 0.12
+    lift_margin: Annotated[float, _metres("Added to the lift that ends a task's episode")] = 0.03
+    carried: Annotated[float, _metres("Letting go this far from the grip is placing")] = 0.05
+    oversized_turn: Annotated[float, _radians("A turn past this halts; less is clamped")] = 0.5
+    off_turn: Annotated[float, _radians("Angle from the commanded turn that halts")] = 0.1
     still_speed: Annotated[
         float, Meta(gt=0, le=1, description="Joint speed, rad/s, under which the arm has settled")
     ] = 0.03

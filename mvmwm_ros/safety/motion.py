@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from mvmwm_core.policy.action import Action, Vector
+from mvmwm_core.policy.rotations import angle_between, turn_between, turn_towards, turned
 from mvmwm_ros.safety.guard import Guard
 from mvmwm_ros.safety.limits import Limits
 from mvmwm_ros.safety.protocol import Halt, Reason
@@ -14,6 +15,8 @@ Clock = Callable[[], float]
 
 _UPRIGHT = 0.05
 """Radians of tilt that still count as the start orientation."""
+_RIGHTING = 0.1
+"""Radians that a step may turn the tool towards that."""
 _MAX_ROUTE_STEPS = 400
 
 
@@ -31,26 +34,34 @@ class Mover:
         """The fingers are neither open nor shut."""
         return self._limits.held_gap < self._robot.read().gap < OPEN_GAP
 
-    def step(self, action: Action) -> Job[tuple[Vector, Vector]]:
-        """Move the arm by a clamped `action`. Returns the clamped and the measured motion."""
-        start = self._robot.read().position
-        sent = self._guard.spec.clamp(action, start).translation
-        refusal = ""
+    def step(self, action: Action, homing: bool = False) -> Job[tuple[Vector, Action]]:
+        """Move the arm by a clamped `action`. Returns the clamped and the measured motion.
+
+        When homing, and where the task has no rotation, the tool turns towards its start.
+        """
+        spec, start = self._guard.spec, self._robot.read()
+        clamped = spec.clamp(action, start.position, start.orientation)
+        sent, turn, refusal = clamped.translation, clamped.rotation, ""
+        if homing or not spec.turn:
+            turn = turn_towards(start.orientation, spec.orientation, _RIGHTING)
+        course = start.position + sent, turned(start.orientation, turn)
         try:
             for _ in self.within(
                 self._limits.move_timeout,
-                self._move_and_settle(start + sent),
+                self._move_and_settle(*course),
                 Halt(Reason.MOTION_FAILED, "the arm did not come to rest in time"),
             ):
-                self._guard.check_course(self._robot.read().position, start, start + sent)
+                self._guard.check_course(self._robot.read(), start, *course)
                 yield
         except NoPath as error:
             refusal = str(error)
-        end = self._robot.read().position
-        self._guard.check_course(end, start, start + sent)
+        end = self._robot.read()
+        self._guard.check_course(end, start, *course)
+        moved = end.position - start.position
         if refusal or not self._dry_run:
-            self._guard.check_progress(sent, end - start, refusal)
-        return np.zeros(3) if refusal else sent, end - start
+            self._guard.check_progress(sent, moved, refusal)
+        made = Action(moved, action.gripper_open, turn_between(start.orientation, end.orientation))
+        return np.zeros(3) if refusal else sent, made
 
     def grip(self, gripper_open: bool) -> Job[None]:
         if self._dry_run:
@@ -79,28 +90,29 @@ class Mover:
                 raise late
 
     def _travel(self, goal: Vector, axes: slice) -> Job[None]:
-        step = self._guard.spec.step
-        reach = min(np.abs([step.low, step.high]).max(axis=0))
+        spec = self._guard.spec
+        reach = min(np.abs([spec.step.low, spec.step.high]).max(axis=0))
         for _ in range(_MAX_ROUTE_STEPS):
             reading, left = self._robot.read(), np.zeros(3)
             left[axes] = (goal - reading.position)[axes]
             distance = np.abs(left).max()
-            if distance <= self._limits.home_tolerance and reading.tilt <= _UPRIGHT:
+            tilt = angle_between(reading.orientation, spec.orientation)
+            if distance <= self._limits.home_tolerance and tilt <= _UPRIGHT:
                 return
-            yield from self.step(Action(left / max(1, distance / reach), True))
+            yield from self.step(Action(left / max(1, distance / reach), True), homing=True)
         raise Halt(Reason.NO_PROGRESS, "the arm did not reach the start pose")
 
-    def _move_and_settle(self, target: Vector) -> Job[None]:
-        yield from self._robot.move(target)
+    def _move_and_settle(self, target: Vector, orientation: Vector) -> Job[None]:
+        yield from self._robot.move(target, orientation)
         yield from self._reading_after_now(lambda reading: reading.arm_at)
         while self._robot.read().speed > self._limits.still_speed:
             yield
 
     def _staying(self, job: Job[None]) -> Job[None]:
-        rest = self._robot.read().position
+        rest = self._robot.read()
         for _ in job:
             yield
-            self._guard.check_course(self._robot.read().position, rest, rest)
+            self._guard.check_course(self._robot.read(), rest, rest.position, rest.orientation)
 
     def _reading_after_now(self, time_of: Callable[[Reading], float]) -> Job[None]:
         """The guard halts a silent robot, so this wait ends."""

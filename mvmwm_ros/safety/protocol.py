@@ -14,6 +14,7 @@ class Reason(StrEnum):
 
     NONE = ""
     LIFTED = "lifted"
+    PLACED = "placed"
     STOPPED = "stopped"
     EPISODE_LIMIT = "episode_limit"
     NOT_READY = "not_ready"

@@ -23,8 +23,8 @@ class Reading:
     joints: Vector
     position: Vector
     """The tool point, in the base frame."""
-    tilt: float
-    """Radians from the tool's orientation at the start pose."""
+    orientation: Vector
+    """The tool's, as a turn from pointing down."""
     speed: float
     """Of the fastest joint."""
     gap: float
@@ -45,8 +45,8 @@ class Robot(Protocol):
     def check_ready(self) -> None:
         """Raises `Halt` if a command could not be delivered now."""
 
-    def move(self, target: Vector) -> Job[None]:
-        """Take the tool point to a nearby position, turning it towards its start orientation."""
+    def move(self, target: Vector, orientation: Vector) -> Job[None]:
+        """Take the tool to a nearby pose."""
 
     def hold(self) -> None:
         """Stop the arm where it is."""

@@ -6,6 +6,7 @@ from typing import Annotated
 import msgspec
 import numpy as np
 from msgspec import Meta
+from msgspec.structs import replace
 
 from mvmwm_core.errors import ConfigError, InputError
 from mvmwm_core.policy.action import ActionSpec, Box
@@ -47,7 +48,9 @@ class Site(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             workspace = manifest.action.workspace.intersect(self.safe_box).intersect(above_table)
         except InputError as error:
             raise ConfigError("the site's safe_box leaves the policy no room") from error
-        return ActionSpec(manifest.action.step.intersect(step), workspace)
+        return replace(
+            manifest.action, step=manifest.action.step.intersect(step), workspace=workspace
+        )
 
 
 SIMULATED = Site(

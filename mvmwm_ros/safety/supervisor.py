@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from mvmwm_core.policy.action import Action, ActionSpec
 from mvmwm_core.policy.bundle import Manifest
+from mvmwm_ros.safety.ending import Ending
 from mvmwm_ros.safety.guard import Guard
 from mvmwm_ros.safety.limits import Limits
 from mvmwm_ros.safety.motion import Clock, Mover
@@ -39,7 +40,7 @@ class Supervisor:
         self.status = ArmStatus()
         self._robot, self._limits, self._publish = robot, limits, publish
         self._clock, self._wall_offset, self._dry_run = clock, wall_offset, dry_run
-        self._start, self._max_steps = np.array(manifest.start), manifest.max_steps
+        self._start, self._manifest = np.array(manifest.start), manifest
         self._mover = Mover(robot, self.guard, limits, clock, dry_run)
         self._job: Job[Outcome] | None = None
         self._commander: str | None = None
@@ -124,19 +125,18 @@ class Supervisor:
         self._admitted, self._step = 0, None
         self._set(state="running", detail="")
         executed, clamped = Action(np.zeros(3), True), np.zeros(3)
-        gripped_at = np.inf
+        ending = Ending(self._manifest, self._limits)
         timings: dict[str, float] = {}
         while True:
             reading, index = self._robot.read(), self.status.steps
-            lift = reading.position[2] - gripped_at
-            lifted = self._mover.holding and lift >= self._limits.lift_height
-            last = bool(lifted) or index == self._max_steps
+            done = ending.reached(reading.position, self._mover.holding, executed.gripper_open)
+            last = bool(done) or index == self._manifest.max_steps
             where = reading.position, reading.gap
             self._publish(Report(self.status.job, index, *where, clamped, executed, last, timings))
-            if lifted:
-                return Reason.LIFTED, f"lifted {lift * 100:.0f} cm in {index} steps"
+            if done:
+                return ending.reason, f"{done} in {index} steps"
             if last:
-                raise Halt(Reason.EPISODE_LIMIT, f"nothing was lifted in {index} steps")
+                raise Halt(Reason.EPISODE_LIMIT, f"nothing was {ending.reason} in {index} steps")
 
             asked_at = self._clock()
             yield from self._mover.wait(self._next_step(index))
@@ -145,8 +145,7 @@ class Supervisor:
             clamped, measured = yield from self._mover.step(action)
             if action.gripper_open != executed.gripper_open:
                 yield from self._mover.grip(action.gripper_open)
-                gripped_at = np.inf if action.gripper_open else self._robot.read().position[2]
-            executed = Action(measured, action.gripper_open)
+            executed = measured
             timings = {"waited": began - asked_at, "moved": self._clock() - began}
             self._set(steps=index + 1)
 
@@ -165,7 +164,8 @@ class Supervisor:
         for axis, name in enumerate("xyz"):
             for sign in (1, -1, -1, 1):
                 asked = sign * _TEST_STEP * np.eye(3)[axis]
-                sent, measured = yield from self._mover.step(Action(asked, True))
+                sent, made = yield from self._mover.step(Action(asked, True))
+                measured = made.translation
                 results.append(
                     f"{name} {sent[axis] * 100:+.1f} cm gave {measured[axis] * 100:+.1f}"
                 )

@@ -12,7 +12,7 @@ from typing import Any
 
 from mvmwm_core.errors import RunError
 from mvmwm_core.settings import Tree, flatten
-from sim_training.envs.registry import parallel_envs
+from sim_training.envs.parallel import parallel_envs
 from sim_training.envs.seeds import Split
 from sim_training.players import demonstrate
 from sim_training.rollout import Episode, play

@@ -16,8 +16,9 @@ from mvmwm_core.policy.policy import Policy
 from mvmwm_core.scores import describe, score
 from sim_training.envs.cameras import Blinding
 from sim_training.envs.seeds import Seed, Split
+from sim_training.envs.setups import level_for
 from sim_training.envs.views import ViewLevel
-from sim_training.envs.worlds import load_world, usual_level
+from sim_training.envs.worlds import load_world
 from sim_training.progress import progress_bar
 
 
@@ -28,7 +29,7 @@ class Evaluate:
     policy: tyro.conf.Positional[str]
     """A shipped policy's name, or a bundle's folder."""
     views: ViewLevel | None = None
-    """By default the scene file's own camera ranges, or else medium."""
+    """By default the scene file's own ranges, or else medium. For a front camera, as trained."""
     scene: str = "plain"
     """plain, random, held_out, or a scene file."""
     episodes: Annotated[int, Meta(ge=1, le=10**6)] = 100
@@ -53,10 +54,10 @@ def main(arguments: Sequence[str]) -> int:
     if options.failures:
         options.failures.mkdir(parents=True, exist_ok=True)
 
-    from sim_training.envs.mujoco.env import BLIND_STEPS
+    from sim_training.envs.env import BLIND_STEPS
     from sim_training.evaluation import Tally, policy_episodes, write_video
 
-    views, episodes = options.views or usual_level(world), options.episodes
+    views, episodes = options.views or level_for(policy.manifest, world), options.episodes
     tally, angles, blind = Tally(blinded=bool(options.blind)), [], options.blind
     steps = policy_episodes(policy, views, world, Split.TEST, options.seed, episodes, blind)
     with closing(steps), progress_bar("evaluating", episodes, "episodes") as bar:
@@ -67,7 +68,7 @@ def main(arguments: Sequence[str]) -> int:
                 angles.append(episode["angles"][0, 0].tolist())
                 if options.failures and not episode["success"][-1]:
                     path = options.failures / f"seed{options.seed}-episode{number}.mp4"
-                    write_video(path, [episode["pictures"][:, 0]])
+                    write_video(path, [episode["pictures"]])
     halts = sum(surprise > 1 for surprise in tally.surprises)
     title = f"{options.policy}, {views} views, {options.scene} scene"
     if options.json:

@@ -8,7 +8,6 @@ import tyro
 
 from mvmwm_core.arguments import parse
 from mvmwm_core.policy.bundle import Weights
-from mvmwm_core.scores import describe
 from sim_training.progress import progress_bar
 
 
@@ -35,5 +34,5 @@ def main(arguments: Sequence[str]) -> int:
     episodes = run.record.config.evaluation.final_episodes
     with progress_bar("checking", episodes, "episodes") as bar:
         tally = export_run(run, options.out, bar.update, options.weights)
-    print(f"wrote {options.out}; {describe(tally.successes, episodes)}")
+    print(f"wrote {options.out}; {tally}")
     return 0

@@ -23,6 +23,7 @@ class Preview:
 
     scene: tyro.conf.Positional[str]
     """plain, random, held_out, or a scene file."""
+    task: str = "pick_cup"
     views: ViewLevel | None = None
     """By default the scene file's own camera ranges, or else medium."""
     seed: Seed = 0
@@ -36,7 +37,7 @@ def main(arguments: Sequence[str]) -> int:
     from sim_training.envs.registry import make_env
 
     seeds = (episode_seed(Split.TEST, options.seed, index) for index in range(_ROWS * _COLUMNS))
-    with make_env(world=world, views=options.views or usual_level(world), cameras=1) as env:
+    with make_env(options.task, world, views=options.views or usual_level(world), cameras=1) as env:
         pictures = np.array([env.reset(seed=seed)[0][0] for seed in seeds])
     sheet = tile(pictures.reshape(_ROWS, _COLUMNS, *pictures.shape[1:]))
     write_whole(options.out, encode_png(enlarge(sheet, 2)))

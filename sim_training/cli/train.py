@@ -1,4 +1,4 @@
-"""`mvmwm train`: settings are layered as the paper's numbers, preset, start, a file, then flags."""
+"""`mvmwm train`."""
 
 import argparse
 import logging
@@ -6,7 +6,7 @@ import os
 import shlex
 from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Literal, get_args
 
@@ -14,11 +14,9 @@ import tyro
 
 from mvmwm_core.arguments import parse
 from mvmwm_core.config import Weight
-from mvmwm_core.errors import ConfigError
-from mvmwm_core.settings import Tree, overlay, read_yaml
-from sim_training.config import Preset, TrainConfig
-from sim_training.envs.worlds import load_world, usual_level
-from sim_training.presets import preset_config
+from sim_training.config import Preset, Simulator, TrainConfig
+from sim_training.envs.setups import CameraName, Setup
+from sim_training.layers import layered
 from sim_training.stopping import StopRequest
 
 
@@ -45,33 +43,18 @@ class Train(TrainConfig):
 
 
 def parse_train(arguments: Sequence[str]) -> Train:
-    """The preset, the start and the files decide the other flags' defaults, so they come first."""
+    """A few flags decide the others' defaults, so they are read first."""
     first = argparse.ArgumentParser("mvmwm train", add_help=False, allow_abbrev=False)
-    first.add_argument("--preset", choices=get_args(Preset))
-    first.add_argument("--config", type=Path)
-    first.add_argument("--scene")
-    first.add_argument("--init-from")
-    first.add_argument("--out", type=Path)
-    early, _ = first.parse_known_args(arguments)
-    changes = read_yaml(early.config) if early.config else {}
-    chosen: Tree = {key: changes[key] for key in ("preset", "init_from") if key in changes}
-    named = overlay(TrainConfig(), chosen, early.config)
-    start = early.init_from or named.init_from
-    usual = named.preset if "preset" in chosen else "adapt" if start else "cpu"
-    config = preset_config(early.preset or usual)
-    if start := start or config.init_from:
-        from sim_training.run import is_run
-        from sim_training.starts import start_networks
-
-        # A run that has begun needs its start no more.
-        begun = early.out and is_run(early.out)
-        config = overlay(
-            config, start_networks(str(early.out.absolute()) if begun else start), start
-        )
-    config = overlay(config, changes, early.config)
-    if "views" not in changes:
-        world = load_world(early.scene or config.scene)
-        config = replace(config, views=usual_level(world, config.views))
+    for name, kind in (("preset", Preset), ("sim", Simulator), ("setup", Setup)):
+        first.add_argument(f"--{name}", choices=get_args(kind))
+    first.add_argument("--cameras", nargs="*", choices=get_args(CameraName))
+    first.add_argument("--demos", "--demos.folder")
+    for name in ("config", "out"):
+        first.add_argument(f"--{name}", type=Path)
+    for name in ("task", "scene", "init-from"):
+        first.add_argument(f"--{name}")
+    flags = {k: v for k, v in vars(first.parse_known_args(arguments)[0]).items() if v is not None}
+    config = layered(flags, flags.pop("config", None), flags.pop("out", None))
     return parse(Train, "train", arguments, Train(**vars(config), out=tyro.MISSING))
 
 
@@ -81,16 +64,12 @@ def main(arguments: Sequence[str]) -> int:
     logging.basicConfig(format="%(message)s")
     logging.getLogger("sim_training").setLevel(logging.INFO if leads else logging.ERROR)
 
-    from sim_training.run import Run, claim, is_run
-    from sim_training.starts import check_start
+    from sim_training.preflight import preflight
+    from sim_training.run import Run, claim
 
     config, ranks = options.run_config(), int(os.environ.get("WORLD_SIZE", 1))
-    if (config.demos.episodes or config.schedule.random_episodes) < ranks:
-        raise ConfigError(f"each of the {ranks} ranks needs a demo, or else a random episode")
-    if config.init_from and not is_run(options.out):
-        check_start(config)
-    if 0 < config.demos.stills < ranks:
-        raise ConfigError(f"each of the {ranks} ranks needs one of demos.stills")
+    if leads:
+        preflight(config, options.out, ranks)
     command = shlex.join(["mvmwm", "train", *arguments])
     with claim(options.out, config, command) if leads else nullcontext():
         # Last, so that a refusal doesn't wait for PyTorch to load.

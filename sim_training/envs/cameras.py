@@ -1,6 +1,7 @@
 """A camera through an episode: where it is at each step, and what its sensor does to a picture."""
 
 import itertools
+from collections.abc import Callable
 from typing import Literal, get_args
 
 import cv2
@@ -9,7 +10,8 @@ import numpy as np
 from mvmwm_core.policy.action import Vector
 from mvmwm_core.policy.frames import Frame
 from sim_training.envs import patterns
-from sim_training.envs.views import Orbit, ViewLevel, camera_path, turned_away
+from sim_training.envs.setups import MOUNTED
+from sim_training.envs.views import Orbit, View, ViewLevel, camera_path, turned_away
 from sim_training.envs.worlds import World
 
 Blinding = Literal["covered", "turned_away"]
@@ -20,9 +22,19 @@ _OUT_OF_VIEW = 2.0
 
 
 class Camera:
-    def __init__(self, level: ViewLevel, world: World | None, rng: np.random.Generator) -> None:
+    def __init__(
+        self,
+        name: str,
+        level: ViewLevel,
+        world: World | None,
+        rng: np.random.Generator,
+        mounted_view: Callable[[str], View],
+    ) -> None:
+        """The `level` places every camera but the `MOUNTED` ones, which the simulator does."""
+        self.name, self.mounted, self.blinded = name, name in MOUNTED, False
+        self._mounted_view = mounted_view
         self._path = camera_path(level, world.camera if world else Orbit(), rng)
-        self.view = next(self._path)
+        self._view = next(self._path)
         self._cover: Frame | None = None
         self._rng = rng.spawn(1)[0] if world else None
         if world:
@@ -31,18 +43,23 @@ class Camera:
             self._blur, self._noise = rng.uniform(0, [sensor.blur, sensor.noise])
             self._quality = int(rng.integers(60, 96)) if rng.random() < sensor.jpeg else None
 
+    @property
+    def view(self) -> View:
+        return self._mounted_view(self.name) if self.mounted else self._view
+
     def step(self) -> None:
         """Only a hand-held camera moves."""
-        self.view = next(self._path)
+        self._view = next(self._path)
 
     def blind(self, how: Blinding, rng: np.random.Generator) -> None:
         """From now on. A cover is of any colour, and out of focus."""
+        self.blinded = True
         if how == "covered":
             cloth = patterns.texture("clouds", rng.random(3) * rng.random(), rng.random(), rng)
             self._cover = np.asarray(cv2.GaussianBlur(cloth, (0, 0), rng.uniform(1, 8)), np.uint8)
         else:
-            self.view = turned_away(self.view, rng)
-            self._path = itertools.repeat(self.view)
+            self._view, self.mounted = turned_away(self.view, rng), False
+            self._path = itertools.repeat(self._view)
 
     def locate(self, points: Vector) -> Vector:
         """World points (N, 3) to image positions (N, 2), beyond -1...1 for those out of view."""

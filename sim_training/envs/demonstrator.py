@@ -5,7 +5,8 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from sim_training.envs.mujoco.env import Images, Info, TaskEnv
+from mvmwm_core.policy.action import GRIPPER
+from sim_training.envs.env import Images, Info, TaskEnv
 
 _RETHINK = 0.1
 """Chance, each step, that the demonstrator draws a new error of aim."""
@@ -26,12 +27,14 @@ class NoisyDemonstrator(gymnasium.Wrapper[Images, Any, Images, Any]):
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Images, Info]:
         images, info = self.env.reset(seed=seed, options=options)
-        self._deviation = self.np_random.uniform(0, self._noise)
+        self._deviation, self._was_open = self.np_random.uniform(0, self._noise), True
         return images, self._demonstrate(info, rethink=True)
 
     def step(self, action: Any) -> tuple[Images, Any, bool, bool, Info]:
         images, reward, terminated, truncated, info = self.env.step(action)
-        rethink = action[-1] <= 0 or self.np_random.random() < _RETHINK
+        is_open = bool(action[GRIPPER] > 0)
+        rethink = is_open != self._was_open or self.np_random.random() < _RETHINK
+        self._was_open = is_open
         return images, reward, terminated, truncated, self._demonstrate(info, rethink)
 
     def _demonstrate(self, info: Info, rethink: bool) -> Info:
@@ -39,7 +42,7 @@ class NoisyDemonstrator(gymnasium.Wrapper[Images, Any, Images, Any]):
         if rethink:
             self._miss = rng.normal(0, rng.uniform(0, self._aim_noise) * _AIM_AXES)
         action = self._task.action_spec.encode(self._task.expert(self._miss))
-        action[:-1] += rng.normal(0, self._deviation, len(action) - 1)
-        if rng.random() < self._gripper_noise:
-            action[-1] *= -1
+        gripper = action[GRIPPER] * (-1 if rng.random() < self._gripper_noise else 1)
+        action += rng.normal(0, self._deviation, len(action))
+        action[GRIPPER] = gripper
         return info | {"demo": action.clip(-1, 1)}

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Annotated, Literal
 
 import numpy as np
@@ -19,6 +19,7 @@ Ranges = tuple[tuple[float, float], ...]
 
 FIELD_OF_VIEW = 40.0
 """Degrees, across the square image."""
+WRIST_FOV = 60.0
 AIM = np.array([0.215, 0.0, 0.852])
 """The middle of the workspace."""
 
@@ -88,6 +89,8 @@ class View:
     rotation: Vector
     """Camera to world, 3 x 3."""
     fov: float = FIELD_OF_VIEW
+    near: float = 0.2
+    """Metres within which it sees nothing."""
 
     @property
     def angles(self) -> Vector:
@@ -98,7 +101,7 @@ class View:
     def moved(self, change: Vector) -> "View":
         """By (2, 3): a shift in the world, and a rotation vector in its own frame."""
         turn = Rotation.from_rotvec(change[1]).as_matrix()
-        return View(self.position + change[0], self.rotation @ turn, self.fov)
+        return replace(self, position=self.position + change[0], rotation=self.rotation @ turn)
 
     def project(self, points: Vector) -> Vector:
         """World points (N, 3) to image positions (N, 2): right and down, -1 to 1 when in view."""
@@ -114,6 +117,14 @@ def paper_view(theta: float, psi: float, phi: float, distance: float, height: fl
     angle = np.radians(theta)
     position = np.array([distance * np.cos(angle), -distance * np.sin(angle), height])
     return View(position, (mount * aim).as_matrix())
+
+
+def aimed_from(position: Vector) -> View:
+    """Upright, and looking at `AIM`."""
+    forward = AIM - position
+    left = np.cross([0, 0, 1], forward)
+    axes = np.column_stack([left, np.cross(forward, left), forward])
+    return View(position, axes / np.linalg.norm(axes, axis=0))
 
 
 def camera_path(level: ViewLevel, orbit: Orbit, rng: Generator) -> Iterator[View]:

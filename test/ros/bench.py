@@ -1,9 +1,11 @@
 """A supervisor with an ideal robot and a clock that the test turns. No ROS."""
 
 import numpy as np
+from msgspec.structs import replace
 
 from mvmwm_core.policy.action import Action
 from mvmwm_core.policy.bundle import Bundle
+from mvmwm_core.policy.rotations import turned
 from mvmwm_ros.safety.limits import Limits
 from mvmwm_ros.safety.protocol import PolicyStatus, Report, Step
 from mvmwm_ros.safety.robot import NoPath, Reading
@@ -13,16 +15,17 @@ MANIFEST = Bundle.load("pick_cup").manifest
 
 
 class Bench:
-    def __init__(self, spec=MANIFEST.action, position=MANIFEST.start, dry_run=False):
+    def __init__(self, spec=MANIFEST.action, position=MANIFEST.start, dry_run=False, **changes):
         self.now, self.wall_offset = 100.0, 0.0
         self.position, self.gap, self.mode = np.array(position), 0.08, "move"
         self.object_width, self.follows, self.reachable = 0.0, 1.0, True
         self.heard_at, self.sag = None, 0.0
+        self.orientation, self.twist = np.array(spec.orientation), np.zeros(3)
         self.policies = [PolicyStatus("me")]
         self.targets, self.grips, self.holds, self.reports = [], [], 0, []
         clocks = (lambda: self.now), (lambda: self.wall_offset)
         self.supervisor = Supervisor(
-            self, MANIFEST, spec, Limits(), self._publish, dry_run, *clocks
+            self, replace(MANIFEST, **changes), spec, Limits(), self._publish, dry_run, *clocks
         )
         self.run(0.01)
 
@@ -43,28 +46,33 @@ class Bench:
             self.run(0.01)
         return self
 
-    def send(self, translation, gripper_open=True, wait=0.1, **identity):
+    def send(self, translation, gripper_open=True, wait=0.1, rotation=(0, 0, 0), **identity):
         identity = {
             "episode": self.status.job,
             "index": self.status.steps,
             "commander": "me",
         } | identity
-        self.supervisor.receive(Step(action=Action(translation, gripper_open), **identity))
+        self.supervisor.receive(
+            Step(action=Action(translation, gripper_open, rotation), **identity)
+        )
         self.run(wait)
 
     def read(self):
         at = self.heard_at or self.now
-        return Reading(np.zeros(7), self.position, 0.0, 0.0, self.gap, self.mode, at, at, at)
+        return Reading(
+            np.zeros(7), self.position, self.orientation, 0.0, self.gap, self.mode, at, at, at
+        )
 
     def check_ready(self):
         pass
 
-    def move(self, target):
+    def move(self, target, orientation):
         if not self.reachable:
             raise NoPath("the table is in the way")
         self.targets.append(target)
         yield
         self.position = self.position + self.follows * (target - self.position) + self.sag
+        self.orientation = turned(orientation, self.twist)
 
     def hold(self):
         self.holds += 1

@@ -26,10 +26,12 @@ import rclpy.action
 from action_msgs.msg import GoalStatus
 from rclpy.node import Node
 from rclpy.task import Future
+from scipy.spatial.transform import Rotation
 from std_msgs.msg import UInt8
 from std_srvs.srv import SetBool, Trigger
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
+from mvmwm_core.policy.rotations import orientation_of
 from mvmwm_ros import messages, names
 from mvmwm_ros.nodes.__main__ import main
 from sim_training.envs.mujoco import fr3
@@ -63,7 +65,8 @@ class RobotState:
     def set_from_ik(self, group, pose, tip):
         assert tip == "fr3_hand_tcp"
         target = np.array([pose.position.x, pose.position.y, pose.position.z])
-        joints = self.kinematics.inverse(target, self.joints)
+        axes = Rotation.from_quat([getattr(pose.orientation, part) for part in "xyzw"]).as_matrix()
+        joints = self.kinematics.inverse(target, self.joints, orientation_of(axes))
         self.joints = self.joints if joints is None else joints
         return joints is not None
 

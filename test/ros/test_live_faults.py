@@ -11,6 +11,10 @@ from mvmwm_ros import names
 from mvmwm_ros.processes import end, spawn
 from mvmwm_ros.remote import GraphError
 
+HELD_UP = "robot_silent"
+"""A node that freezes while it receives can block a Fast DDS sender for one or two whole seconds.
+The simulated robot sends it frames, from the thread that also sends its joint states."""
+
 
 @pytest.fixture(scope="module")
 def graph(ros):
@@ -52,8 +56,7 @@ def test_the_policy_is_killed_and_restarted(graph):
     job = graph.start(steps=1)
     graph.kill("policy")
     graph.spawn("policy")
-    # Fast DDS may hold up the survivors for the second that it waits on the dead node's port.
-    graph.assert_halts(job, "policy_silent", "second_commander", "robot_silent")
+    graph.assert_halts(job, "policy_silent", "second_commander", HELD_UP)
     graph.assert_stands_still()
     graph.assert_starts_again()
 
@@ -62,7 +65,7 @@ def test_the_policy_hangs(graph):
     job = graph.start(steps=1)
     graph.processes["policy"].send_signal(signal.SIGSTOP)
     try:
-        graph.assert_halts(job, "policy_silent")
+        graph.assert_halts(job, "policy_silent", HELD_UP)
     finally:
         graph.processes["policy"].send_signal(signal.SIGCONT)
     graph.assert_stands_still()

@@ -4,8 +4,10 @@ from pathlib import Path
 
 import mujoco
 import numpy as np
+from numpy.typing import ArrayLike
 
 from mvmwm_core.policy.action import Vector
+from mvmwm_core.policy.rotations import orientation_of, tool_axes
 
 TOOL = "fr3_hand_tcp"
 BASE = np.array([-0.309, 0.0, 0.752])
@@ -18,7 +20,6 @@ MOVE_SECONDS = 0.25
 STILL_FINGERS = 0.002
 """Metres per second under which a finger has stopped."""
 
-_POINTING_DOWN = np.array([0.0, 1.0, 0.0, 0.0])
 _POSTURE_COST = 1e-6
 """The arm has a joint to spare; a faint pull to `READY` keeps its elbow from wandering."""
 _TOLERANCE = 1e-4
@@ -26,7 +27,7 @@ _MAX_ITERATIONS = 20
 
 
 class Kinematics:
-    """Between the 7 joint angles and the tool point in the base frame, with the tool down.
+    """Between the 7 joint angles and the tool's pose in the base frame.
 
     Written on MuJoCo's Jacobian: a general solver such as mink took a fifth of a step's time.
     """
@@ -43,26 +44,34 @@ class Kinematics:
         mujoco.mj_kinematics(self._model, self._data)
         return np.asarray(self.tool.xpos - BASE)
 
-    def inverse(self, position: Vector, start: Vector) -> Vector | None:
-        """The joint angles near `start` that reach `position`, or None where there are none."""
-        joints, error = start, self._error(position, start)
+    def pose(self, joints: Vector) -> tuple[Vector, Vector]:
+        """The tool point and the tool's orientation."""
+        return self.forward(joints), orientation_of(self.tool.xmat)
+
+    def inverse(
+        self, position: Vector, start: Vector, orientation: ArrayLike = (0.0, 0.0, 0.0)
+    ) -> Vector | None:
+        """The joint angles near `start` that reach the pose, or None where there are none."""
+        quaternion = np.empty(4)
+        mujoco.mju_mat2Quat(quaternion, tool_axes(orientation).ravel())
+        joints, error = start, self._error(position, quaternion, start)
         for _ in range(_MAX_ITERATIONS):
             jacobian = self._jacobian()
             curvature = jacobian.T @ jacobian + _POSTURE_COST * np.eye(len(READY))
             slope = jacobian.T @ error + _POSTURE_COST * (READY - joints)
             joints = (joints + np.linalg.solve(curvature, slope)).clip(*self._limits)
-            error = self._error(position, joints)
+            error = self._error(position, quaternion, joints)
             if np.abs(error).max() < _TOLERANCE:
                 return joints
         return None
 
-    def _error(self, position: Vector, joints: Vector) -> Vector:
+    def _error(self, position: Vector, quaternion: Vector, joints: Vector) -> Vector:
         """The shift and the turn, along the base frame's axes, that the tool has yet to make."""
         error, back, turn = np.empty(6), np.empty(4), np.empty(4)
         error[:3] = position - self.forward(joints)
         mujoco.mju_mat2Quat(back, self.tool.xmat)
         mujoco.mju_negQuat(back, back)
-        mujoco.mju_mulQuat(turn, _POINTING_DOWN, back)
+        mujoco.mju_mulQuat(turn, quaternion, back)
         mujoco.mju_quat2Vel(error[3:], turn, 1.0)
         return error
 

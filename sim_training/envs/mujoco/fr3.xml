@@ -61,6 +61,8 @@
                           childclass="hand">
                       <geom pos="0 0 0.033" size="0.028 0.1 0.033" mass="0.7"/>
                       <site name="fr3_hand_tcp" pos="0 0 0.1034" group="5"/>
+                      <!-- On the hand's far side, and tilted to see the fingertips. -->
+                      <site name="wrist_camera" pos="0.06 0 0.035" xyaxes="0 -1 0 1 0 0.36" group="5"/>
                       <body name="fr3_leftfinger" pos="0 0 0.0584" gravcomp="1" childclass="finger">
                         <joint name="fr3_finger_joint1"/>
                         <geom pos="0 0.007 0.027" size="0.01 0.007 0.027" mass="0.015"/>

@@ -39,6 +39,7 @@ class Renderer:
     def render(self, data: mujoco.MjData, view: View) -> Frame:
         """RGB, with the view's field of view from top to bottom."""
         self._model.cam_fovy[0] = view.fov
+        self._model.vis.map.znear = view.near / self._model.stat.extent
         data.cam_xpos[0] = view.position
         # MuJoCo's cameras look along -z, with +x to the right.
         data.cam_xmat[0] = (view.rotation * [-1, 1, -1]).ravel()

@@ -10,9 +10,10 @@ from scipy.interpolate import CubicHermiteSpline
 from mvmwm_core.errors import MvmwmError
 from mvmwm_core.policy.action import Vector
 from mvmwm_core.policy.frames import Frame
+from mvmwm_core.policy.rotations import orientation_of
 from sim_training.envs.mujoco import fr3
 from sim_training.envs.mujoco.renderer import Renderer
-from sim_training.envs.views import View
+from sim_training.envs.views import WRIST_FOV, View
 
 TABLE_HEIGHT = 0.752
 _SHUT = 0.002
@@ -29,8 +30,11 @@ class UnstablePhysicsError(MvmwmError):
     """The simulation diverged; its state means nothing until the next reset."""
 
 
-def table_spec() -> mujoco.MjSpec:
-    return mujoco.MjSpec.from_file(str(Path(__file__).with_name("table.xml")))
+def table_spec(objects: str) -> mujoco.MjSpec:
+    """The table and the robot, with `objects` (MJCF) added to the world body."""
+    files = {path.name: path.read_bytes() for path in Path(__file__).parent.glob("*.xml")}
+    xml = f'<mujoco><include file="table.xml"/><worldbody>{objects}</worldbody></mujoco>'
+    return mujoco.MjSpec.from_string(xml, include=files)
 
 
 @functools.lru_cache(maxsize=8)
@@ -65,6 +69,16 @@ class Scene:
     def tool(self) -> Vector:
         """The tool point in the world."""
         return np.array(self.data.site(fr3.TOOL).xpos)
+
+    @property
+    def orientation(self) -> Vector:
+        """The tool's, as a turn from pointing down."""
+        return orientation_of(self.data.site(fr3.TOOL).xmat)
+
+    @property
+    def wrist_view(self) -> View:
+        site = self.data.site("wrist_camera")
+        return View(site.xpos.copy(), site.xmat.reshape(3, 3).copy(), WRIST_FOV, near=0.01)
 
     @property
     def base(self) -> Vector:

@@ -5,9 +5,14 @@
   <visual>
     <global offwidth="96" offheight="96"/>
     <quality offsamples="0" numslices="10" numstacks="4" numquads="1" shadowsize="0"/>
-    <map znear="0.1" zfar="4"/>
+    <map zfar="4"/>
     <headlight ambient="0.4 0.4 0.4" diffuse="0.25 0.25 0.25" specular="0 0 0"/>
   </visual>
+  <default>
+    <default class="seen"><geom contype="0" conaffinity="0" mass="0"/></default>
+    <default class="felt"><geom group="3"/></default>
+    <site group="5"/>
+  </default>
   <worldbody>
     <light type="directional" dir="-0.3 0.2 -1" diffuse="0.5 0.5 0.5" specular="0 0 0"
            castshadow="false"/>

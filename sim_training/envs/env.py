@@ -1,17 +1,18 @@
-"""A MuJoCo task as a Gymnasium environment, stepped by gripper deltas and seen by cameras."""
+"""A task of either simulator as a Gymnasium environment: gripper deltas in, pictures out."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import gymnasium
 import numpy as np
+from gymnasium.spaces import Box, Space
 from numpy.typing import NDArray
 
-from mvmwm_core.policy.action import Action
+from mvmwm_core.policy.action import Action, ActionSpec
 from sim_training.envs.cameras import BLINDINGS, Blinding, Camera
-from sim_training.envs.mujoco import fr3
-from sim_training.envs.mujoco.pick_cup import PickCup
-from sim_training.envs.mujoco.scene import UnstablePhysicsError
+from sim_training.envs.setups import RANDOM
+from sim_training.envs.simulation import Simulation
 from sim_training.envs.views import ViewLevel
 
 Images = NDArray[np.uint8]
@@ -20,17 +21,20 @@ Info = dict[str, Any]
 FAILURE_REWARD = -0.05
 BLIND_STEPS = 3
 _LATEST_BLINDING = 12
-_SETTLE_SECONDS = 0.05
-_GRIPPER_CHECKS = 12
 _BLIND_STILLS = 0.02
+
+
+def spaces(cameras: int, size: int, spec: ActionSpec) -> tuple[Space[Any], Space[Any]]:
+    """Of observations and of actions."""
+    return Box(0, 255, (cameras, size, size, 3), np.uint8), Box(-1, 1, (spec.size,), np.float32)
 
 
 class TaskEnv(gymnasium.Env[Images, NDArray[np.float32]]):
     """Observations are RGB pictures (cameras, size, size, 3); each camera is placed at reset.
 
-    An action is (dx, dy, dz, gripper) in [-1, 1], scaled by the task's `action_spec`. Success
+    An action is in [-1, 1], as the task's `action_spec` lays it out and scales it. Success
     does not end an episode unless `steps_after_success` is given, and then only by truncation.
-    An episode terminates when the task is lost, or when a step fails (no inverse kinematics, or
+    An episode terminates when the task is lost, or when a step fails (no way there, or
     diverged physics), which repeats the last observation.
 
     `info` is what only a simulator knows: `success` (at any step so far), `distance` to the
@@ -40,24 +44,27 @@ class TaskEnv(gymnasium.Env[Images, NDArray[np.float32]]):
 
     def __init__(
         self,
-        task: PickCup,
+        task: Simulation,
         views: ViewLevel = "medium",
-        cameras: int = 2,
+        cameras: int | Sequence[str] = 2,
         image_size: int = 96,
         max_steps: int | None = None,
         steps_after_success: int | None = None,
         stills: bool = False,
         blind: Blinding | None = None,
     ) -> None:
-        """With `stills`, each step has new cameras and looks, and a few pictures are blind. With
+        """`cameras` are names, or a number of random ones.
+
+        With `stills`, each step has new cameras and looks, and a few pictures are blind. With
         `blind`, an episode is cut short at random, and its last `BLIND_STEPS` steps are blind."""
         self.task, self._stills, self._blind = task, stills, blind
-        self._level, self._cameras, self._size = views, cameras, image_size
+        self._names = [RANDOM] * cameras if isinstance(cameras, int) else cameras
+        self._level, self._size = views, image_size
         self._max_steps = max_steps or task.max_steps
         self._steps_after_success = steps_after_success
-        shape = (cameras, image_size, image_size, 3)
-        self.observation_space = gymnasium.spaces.Box(0, 255, shape, np.uint8)
-        self.action_space = gymnasium.spaces.Box(-1, 1, (task.action_spec.size,), np.float32)
+        self.observation_space, self.action_space = spaces(
+            len(self._names), image_size, task.action_spec
+        )
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Images, Info]:
         super().reset(seed=seed)
@@ -74,7 +81,7 @@ class TaskEnv(gymnasium.Env[Images, NDArray[np.float32]]):
         return self._last
 
     def step(self, action: NDArray[np.float32]) -> tuple[Images, float, bool, bool, Info]:
-        if not self._execute(self.task.action_spec.decode(action)):
+        if not self.task.execute(self._as_made(self.task.action_spec.decode(action))):
             images, info = self._last
             return images.copy(), FAILURE_REWARD, True, False, dict(info)
         self._steps_left -= 1
@@ -90,47 +97,33 @@ class TaskEnv(gymnasium.Env[Images, NDArray[np.float32]]):
         self._last = images, info = self._observe()
         return images, info["reward"], self.task.lost, self._steps_left <= 0, info
 
+    def photograph(self) -> Images:
+        return np.stack([c.develop(self.task.render(c, self._size)) for c in self.cameras])
+
     def close(self) -> None:
-        self.task.scene.close()
+        self.task.close()
 
     def _place_cameras(self) -> None:
-        rng = self.np_random
-        self.cameras = [Camera(self._level, self.task.world, rng) for _ in range(self._cameras)]
+        rng, task = self.np_random, self.task
+        self.cameras = [
+            Camera(name, self._level, task.world, rng, task.mounted_view) for name in self._names
+        ]
         for camera in self.cameras:
             if self._stills and rng.random() < _BLIND_STILLS:
                 camera.blind(BLINDINGS[rng.integers(len(BLINDINGS))], rng)
 
-    def _execute(self, action: Action) -> bool:
-        """Move the arm, then the gripper, each until it rests. False if that fails."""
-        scene = self.task.scene
-        position = scene.tool - scene.base
-        if self.task.world:
-            made = (1 - self._shortfall) * action.translation
-            action = replace(action, translation=self.np_random.normal(made, self._drift))
-        action = self.task.action_spec.clamp(action, position)
-        joints = self.task.kinematics.inverse(position + action.translation, scene.joints)
-        if joints is None:
-            return False
-        scene.follow(np.array([fr3.MOVE_SECONDS]), joints[None], np.zeros((1, len(joints))))
-        try:
-            scene.advance(fr3.MOVE_SECONDS + _SETTLE_SECONDS)
-            if action.gripper_open != scene.gripper_open:
-                scene.set_gripper(action.gripper_open)
-                for _ in range(_GRIPPER_CHECKS):
-                    scene.advance(_SETTLE_SECONDS)
-                    if scene.fingers_still:
-                        break
-        except UnstablePhysicsError:
-            return False
-        return True
+    def _as_made(self, action: Action) -> Action:
+        """The arm of a random world falls short, and drifts."""
+        if not self.task.world:
+            return action
+        made = (1 - self._shortfall) * action.translation
+        return replace(action, translation=self.np_random.normal(made, self._drift))
 
     def _observe(self) -> tuple[Images, Info]:
         if self._blind and self._steps_left == BLIND_STEPS:
             self.cameras[0].blind(self._blind, self.np_random)
         task, points = self.task, self.task.keypoints()
-        size, views = self._size, [camera.view for camera in self.cameras]
-        images = np.stack([c.develop(task.scene.render(c.view, size, size)) for c in self.cameras])
-        return images, {
+        return self.photograph(), {
             "success": self._succeeded,
             "distance": task.distance,
             "reward": task.reward(),
@@ -138,5 +131,5 @@ class TaskEnv(gymnasium.Env[Images, NDArray[np.float32]]):
             "demo": expert,
             "state": task.state().astype(np.float32),
             "keypoints": np.array([camera.locate(points) for camera in self.cameras], np.float32),
-            "angles": np.array([view.angles for view in views], np.float32),
+            "angles": np.array([camera.view.angles for camera in self.cameras], np.float32),
         }

@@ -1,0 +1,1 @@
+"""The five tasks of the paper, as our own scenes."""

@@ -1,0 +1,75 @@
+"""Pick Up Cup: grip the orange cup at its rim and lift it 10 cm. The yellow one distracts."""
+
+from typing import ClassVar
+
+import mujoco
+import numpy as np
+
+from mvmwm_core.policy.action import Vector
+from sim_training.envs.mujoco.expert import Waypoint
+from sim_training.envs.mujoco.room import near
+from sim_training.envs.mujoco.task import Place, Task, nearness
+from sim_training.envs.mujoco.tasks.cups import HEIGHT, RADIUS, WALL, CupSizes, add_cups
+from sim_training.envs.worlds import Cups, World
+
+_ROLES = {"cup": "target", "distractor": "distractor"}
+_GRIP_DEPTH = 0.018
+_AIM = np.array([0.0, 0.006, 0.0])
+"""From the grip point to where the inner finger is in the middle of the cup, clear of its wall."""
+
+
+class PickCup(Task):
+    places: ClassVar = dict.fromkeys(_ROLES, Place(radius=0.085))
+    ending = "lifted"
+    length = 1.0
+
+    def __init__(self, world: World | None = None) -> None:
+        super().__init__(world)
+        self._cups = CupSizes(self.scene.model, _ROLES)
+
+    def build(self, spec: mujoco.MjSpec) -> None:
+        add_cups(spec, {name: getattr(Cups, role) for name, role in _ROLES.items()})
+        spec.body("cup").add_site(name="grip", pos=[0, RADIUS - WALL / 2, HEIGHT])
+
+    def place(self, rng: np.random.Generator) -> None:
+        if self.world:
+            self._cups.scale(rng.uniform(*self.world.cups.size))
+        super().place(rng)
+
+    def redecorate(self, rng: np.random.Generator) -> None:
+        super().redecorate(rng)
+        if self.world:
+            cups = self.world.cups
+            for name, role in _ROLES.items():
+                self.scene.model.geom(name).rgba[:3] = near(getattr(cups, role), cups.spread, rng)
+
+    @property
+    def grip_point(self) -> Vector:
+        """Below the rim, on its +y side however the cup has turned."""
+        rim = self._cups.size * self.scene.model.site("grip").pos
+        return np.asarray(self.target.xpos + rim - [0, 0, _GRIP_DEPTH])
+
+    @property
+    def success(self) -> bool:
+        return self.lifted >= self.lift and self.held
+
+    @property
+    def lost(self) -> bool:
+        return self.toppled
+
+    def reward(self) -> float:
+        if self.held:
+            return 1 + nearness(self.lifted, 1.5 * self.lift)
+        return nearness(self.scene.tool, self.grip_point)
+
+    def waypoint(self) -> Waypoint:
+        if self.held:
+            up = np.array([0, 0, 1.5 * self.lift - self.lifted])
+            return Waypoint(self.scene.tool + up, gripper_open=False)
+        return Waypoint(self.grip_point + _AIM, gripper_open=False)
+
+    def marks(self) -> Vector:
+        """Each cup's foot and mouth."""
+        cups = [self.scene.data.body(name) for name in _ROLES]
+        heights = 0, self._cups.size * HEIGHT
+        return np.array([cup.xpos + z * cup.xmat[2::3] for cup in cups for z in heights])

@@ -1,0 +1,93 @@
+"""Groups of environments, each in its own process."""
+
+import functools
+import multiprocessing
+import random
+import signal
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, closing, contextmanager
+from typing import Any
+
+import cv2
+import gymnasium
+import numpy as np
+from gymnasium.vector import AsyncVectorEnv, AutoresetMode
+
+from mvmwm_core.errors import ConfigError
+from mvmwm_core.policy.action import ActionSpec
+from sim_training.envs.demonstrator import NoisyDemonstrator
+from sim_training.envs.env import Info
+from sim_training.envs.registry import make_env, task_type
+from sim_training.envs.rlbench.simulators import TIMEOUT, Simulators
+
+Envs = AsyncVectorEnv | Simulators
+
+
+def simulators(
+    sim: str, count: int, task: str, spec: ActionSpec, timeout: float = TIMEOUT, **options: Any
+) -> AbstractContextManager[Envs]:
+    """Of either simulator. A MuJoCo task has its own `spec`; RLBench's comes from its demos."""
+    if sim == "mujoco":
+        if task_type(task).action_spec != spec:
+            raise ConfigError(
+                f"the action_spec of the task {task} has changed since training began"
+            )
+        return parallel_envs(count, task, **options)
+    if options.pop("world", None):
+        raise ConfigError("RLBench has its own scene; --scene is for MuJoCo")
+    options.pop("plain", None)
+    return closing(Simulators(count, task, spec, timeout, **options))
+
+
+@contextmanager
+def parallel_envs(count: int, task: str, **options: Any) -> Iterator[AsyncVectorEnv]:
+    """`count` MuJoCo environments, each in its own process. The caller resets them."""
+    # A mistake in a user's task is told once, here, instead of by every process.
+    task_type(task)().reset(np.random.default_rng(0))
+    # Forking from a server that holds only the simulator shares its imports, and none of
+    # PyTorch's threads.
+    multiprocessing.set_forkserver_preload([__name__])
+    make = functools.partial(_make_in_worker, task, **options)
+    envs = AsyncVectorEnv(
+        [make] * count, context="forkserver", autoreset_mode=AutoresetMode.DISABLED
+    )
+    try:
+        yield envs
+    finally:
+        for process in envs.processes:
+            process.kill()
+        envs.closed = True
+        for process in envs.processes:
+            process.join()
+
+
+class _Either(gymnasium.Wrapper[Any, Any, Any, Any]):
+    """Plays a `part` of the episodes, chosen by their seeds, in the `other` environment."""
+
+    def __init__(
+        self, usual: gymnasium.Env[Any, Any], other: gymnasium.Env[Any, Any], part: float
+    ) -> None:
+        super().__init__(usual)
+        self._usual, self._other, self._part = usual, other, part
+
+    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
+        self.env = self._other if random.Random(seed).random() < self._part else self._usual
+        return self.env.reset(seed=seed, options=options)
+
+
+def _make_in_worker(
+    task: str,
+    demo_noise: tuple[float, float, float] | None = None,
+    plain: float = 0.0,
+    **options: Any,
+) -> gymnasium.Env[Any, Any]:
+    if plain:
+        make = functools.partial(_make_in_worker, task, demo_noise, **options)
+        return _Either(make(), make(world=None), plain)
+    if multiprocessing.parent_process():
+        # A terminal or a job scheduler signals every process, but the parent decides when to stop.
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        cv2.setNumThreads(1)
+    env = make_env(task, **options)
+    return NoisyDemonstrator(env, *demo_noise) if demo_noise else env

@@ -1,0 +1,1 @@
+"""RLBench, the paper's simulator. Only `task` and `variants` import it."""

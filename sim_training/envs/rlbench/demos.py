@@ -1,0 +1,77 @@
+"""RLBench's demos are poses. From them come the action bounds, and then the delta actions."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mvmwm_core.policy.action import Action, ActionSpec, Box, Vector
+from mvmwm_core.policy.rotations import angle_between, turn_between
+from sim_training.envs.rlbench.catalogue import MAX_STEPS
+from sim_training.envs.rlbench.frames import BASE, TARGETS, to_base
+from sim_training.envs.simulation import Brief
+
+Demo = dict[str, NDArray[Any]]
+"""A row for each 50 ms: `pictures`, the tip's `pose`, `gripper_open` and `reward`."""
+
+_WIDER = 1.2
+_LEAST = 1e-3
+"""Each bound is at least this far from 0, so that a tool can always stand still and go back."""
+_LIFT = 0.7
+"""The part of the demos' lift that counts as done, on a robot."""
+_PADDED_TO = 50
+
+
+def brief_of(demos: Sequence[Demo], turns: bool) -> Brief:
+    """As in the paper, bounds are the demos' largest steps, 20% wider, and the start is the top."""
+    shifts, rotations = (np.concatenate(part) for part in zip(*map(_steps, demos), strict=True))
+    start, upright = to_base(demos[0]["pose"][0])
+    low, high = TARGETS.low - BASE, np.append((TARGETS.high - BASE)[:2], start[2] + _LEAST)
+    tilts = (angle_between(upright, o) for demo in demos for o in to_base(demo["pose"])[1])
+    spec = ActionSpec(
+        step=_bounds(shifts),
+        workspace=Box(tuple(low.tolist()), tuple(high.tolist())),
+        turn=_bounds(rotations) if turns else None,
+        orientation=tuple(upright.tolist()),
+        max_tilt=float(np.clip(_WIDER * max(tilts), _LEAST, np.pi)) if turns else 0.0,
+    )
+    lifts = [
+        demo["pose"][-1, 2] - demo["pose"][np.argmin(demo["gripper_open"]), 2]
+        for demo in demos
+        if not demo["gripper_open"][-1]
+    ]
+    if 2 * len(lifts) <= len(demos):
+        return Brief(spec, tuple(start.tolist()), MAX_STEPS, "placed", 0.1)
+    lift = float(np.clip(_LIFT * np.median(lifts), 0.02, 1))
+    return Brief(spec, tuple(start.tolist()), MAX_STEPS, "lifted", lift)
+
+
+def as_episode(demo: Demo, spec: ActionSpec) -> Demo:
+    """Rows for replay. As in the paper, the last is repeated up to a multiple of 50."""
+    moves = zip(*_steps(demo), demo["gripper_open"][1:], strict=True)
+    actions = np.array([spec.encode(Action(shift, grip, turn)) for shift, turn, grip in moves])
+    rows, views = demo["pictures"].shape[:2]
+    columns = {
+        "pictures": demo["pictures"],
+        "action": np.vstack([np.zeros_like(actions[0]), actions]),
+        "expert": np.vstack([actions, actions[-1]]),
+        "reward": demo["reward"].astype(np.float32),
+        "terminal": np.zeros(rows, bool),
+        "state": np.zeros((rows, 1), np.float32),
+        "keypoints": np.zeros((rows, views, 1, 2), np.float32),
+    }
+    padded = np.arange(rows + -rows % _PADDED_TO).clip(max=rows - 1)
+    return {name: column[padded] for name, column in columns.items()}
+
+
+def _steps(demo: Demo) -> tuple[Vector, Vector]:
+    positions, orientations = to_base(demo["pose"])
+    turns = itertools.starmap(turn_between, itertools.pairwise(orientations))
+    return np.diff(positions, axis=0), np.array(list(turns))
+
+
+def _bounds(steps: Vector) -> Box:
+    low, high = _WIDER * steps.min(0), _WIDER * steps.max(0)
+    return Box(tuple(low.clip(max=-_LEAST).tolist()), tuple(high.clip(min=_LEAST).tolist()))

@@ -1,0 +1,63 @@
+"""The process that holds one CoppeliaSim, and answers requests about its environment."""
+
+import multiprocessing
+import os
+import signal
+import threading
+from multiprocessing.connection import Connection
+from typing import TYPE_CHECKING, Any
+
+from mvmwm_core.errors import MvmwmError
+from mvmwm_core.policy.action import ActionSpec
+from sim_training.envs.env import TaskEnv
+from sim_training.envs.rlbench.demos import Demo
+from sim_training.envs.rlbench.install import load_rlbench
+
+if TYPE_CHECKING:
+    from sim_training.envs.rlbench.task import RLBenchTask
+
+
+def serve(pipe: Connection, name: str, spec: ActionSpec, options: dict[str, Any]) -> None:
+    """A request is a name and one argument; its answer is the result, or the exception."""
+    # A terminal or a job scheduler signals every process, but the parent decides when to stop.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    try:
+        load_rlbench()
+        from sim_training.envs.rlbench.task import RLBenchTask
+
+        task = RLBenchTask(name, spec, options["cameras"], options["image_size"])
+        env = TaskEnv(task, **options)
+        calls: dict[str, Any] = {
+            "reset": lambda seed: env.reset(seed=seed),
+            "step": env.step,
+            "record": lambda seed: _record(env, task, seed),
+        }
+        while True:
+            request, argument = pipe.recv()
+            pipe.send(calls[request](argument))
+    except MvmwmError as error:
+        pipe.send(error)
+    except (EOFError, BrokenPipeError):
+        pass
+    except Exception as error:  # RLBench's own classes can't be unpickled by the parent.
+        pipe.send(RuntimeError(f"{type(error).__name__}: {error}"))
+    finally:
+        os._exit(0)  # CoppeliaSim's threads would keep the process.
+
+
+def _record(env: TaskEnv, task: "RLBenchTask", seed: int) -> Demo:
+    def watch() -> Any:
+        for camera in env.cameras:
+            camera.step()
+        return env.photograph()
+
+    env.reset(seed=seed)
+    return task.demonstrate(watch)
+
+
+def _end_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(0)
