@@ -69,9 +69,9 @@ def export_networks(agent: Agent) -> dict[str, bytes]:
 def check_parity(agent: Agent, policy: Policy, episodes: Iterable[Frame]) -> float:
     """The largest difference between `policy` and `agent` over episodes (T, V, S, S, 3).
 
-    Each carries its own recurrent state through the whole episode. Only the latent's classes are
-    taken from the policy, and scored by how far their logits fall short of PyTorch's best: where
-    two classes tie, rounding may rightly choose either.
+    The policy carries its own state, and PyTorch makes each step from that: in a lost episode the
+    recurrence can be chaotic, and two copies then part on rounding alone. The latent's classes are
+    scored by how far their logits fall short of PyTorch's best, as either of a tie is right.
     """
     rssm, spec = agent.world_model.rssm, policy.manifest.action
     errors = []
@@ -93,6 +93,7 @@ def check_parity(agent: Agent, policy: Policy, episodes: Iterable[Frame]) -> flo
                 (action - sent).abs().max(),
                 (_surprise(agent, *state, tokens)[0] / unexplained - 1).abs(),
             ]
+            state, action = State(stoch, deter), sent
     policy.reset()
     worst = float(np.max(errors))
     if not worst <= TOLERANCE:
