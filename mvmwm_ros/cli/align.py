@@ -75,17 +75,19 @@ def main(arguments: Sequence[str]) -> int:
         if not remote.wait(lambda: latest, 5):
             raise MvmwmError(f"the policy node sees nothing: {remote.policy.detail}")
 
-        def draw() -> bytes:
+        def draw() -> tuple[bytes, str]:
             problem = remote.policy.detail if remote.policy else ""
             with drawing:
                 live = latest["live"]
-                return encode_png(sheet(live, references, problem or verdict(policy, live)))
+                note = problem or verdict(policy, live)
+            return encode_png(sheet(live, references, note)), note
 
         if options.out:
-            write_whole(options.out, draw())
-            print(f"wrote {options.out}; {verdict(policy, latest['live'])}")
+            png, note = draw()
+            write_whole(options.out, png)
+            print(f"wrote {options.out}; {note}")
             return 0
-        with _server(options.port, draw) as server:
+        with _server(options.port, lambda: draw()[0]) as server:
             threading.Thread(target=server.serve_forever, daemon=True).start()
             print(f"open http://127.0.0.1:{server.server_port}/ (Ctrl-C ends)", flush=True)
             remote.wait(lambda: False, float("inf"))

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import tyro
 
 from mvmwm_core.arguments import parse
 from mvmwm_core.errors import MvmwmError
-from mvmwm_core.policy.action import Vector
+from mvmwm_core.policy.action import Action, Vector
 from mvmwm_core.video import Picture, VideoWriter, caption, enlarge
 from mvmwm_ros import names
 from mvmwm_ros.recording import default_folder, read_recording
@@ -65,15 +66,20 @@ def annotated_frames(topics: dict[str, list[Any]], ending: str) -> Iterator[Pict
             step = messages.to_step(steps[index])
             gripper = "open" if step.action.gripper_open else "close"
             lines[0] += f", {step.timings.get('latency', 0) * 1000:.1f} ms from frame to command"
-            lines[1] = f"asked     {_centimetres(step.action.translation)}, {gripper}"
+            lines[1] = f"asked     {_motion(step.action)}, {gripper}"
         if index + 1 in reports:
             done = messages.to_report(reports[index + 1])
             lines[2] = f"clamped   {_centimetres(done.clamped)}"
-            lines[3] = f"measured  {_centimetres(done.executed.translation)}"
+            lines[3] = f"measured  {_motion(done.executed)}"
             lines[4] = f"gap {done.gap * 1000:.1f} mm, moved in {done.timings['moved']:.2f} s"
         picture = enlarge(decode_image(message), _ZOOM)
         yield caption(picture, lines)
     yield from [caption(picture, [*lines[:-1], ending])] * (2 * _FPS)
+
+
+def _motion(action: Action) -> str:
+    degrees = np.degrees(np.linalg.norm(action.rotation))
+    return _centimetres(action.translation) + (f", {degrees:.0f} deg" if degrees >= 1 else "")
 
 
 def _centimetres(vector: Vector) -> str:

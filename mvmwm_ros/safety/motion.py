@@ -1,11 +1,12 @@
 """Guarded motion: one step at a time, each from the measured pose and each to rest."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
 
 from mvmwm_core.policy.action import Action, Vector
-from mvmwm_core.policy.rotations import angle_between, turn_between, turn_towards, turned
+from mvmwm_core.policy.rotations import angle_between, tool_axes, turn_between, turn_towards, turned
 from mvmwm_ros.safety.guard import Guard
 from mvmwm_ros.safety.limits import Limits
 from mvmwm_ros.safety.protocol import Halt, Reason
@@ -17,6 +18,7 @@ _UPRIGHT = 0.05
 """Radians of tilt that still count as the start orientation."""
 _RIGHTING = 0.1
 """Radians that a step may turn the tool towards that."""
+_ASIDE, _FINGER_LENGTH = 0.5, 0.06
 _MAX_ROUTE_STEPS = 400
 
 
@@ -28,6 +30,7 @@ class Mover:
     ) -> None:
         self._robot, self._guard, self._limits = robot, guard, limits
         self._clock, self._dry_run = clock, dry_run
+        self._reach = float(np.abs([guard.spec.step.low, guard.spec.step.high]).max(0).min())
 
     @property
     def holding(self) -> bool:
@@ -78,6 +81,7 @@ class Mover:
         """Lift first, then cross over."""
         if self._dry_run:
             return
+        yield from self._back_out()
         x, y, z = self._robot.read().position
         yield from self._travel(np.array([x, y, max(z, start[2])]), axes=slice(2, 3))
         yield from self._travel(start, axes=slice(0, 3))
@@ -89,17 +93,22 @@ class Mover:
             if self._clock() > deadline:
                 raise late
 
+    def _back_out(self) -> Job[None]:
+        """A hand on its side would hook what it has let go of, if it went straight up."""
+        spec, orientation = self._guard.spec, self._robot.read().orientation
+        if spec.turn and not self.holding and angle_between(spec.orientation, orientation) > _ASIDE:
+            for _ in range(math.ceil(_FINGER_LENGTH / self._reach)):
+                yield from self.step(Action(-self._reach * tool_axes(orientation)[:, 2], True))
+
     def _travel(self, goal: Vector, axes: slice) -> Job[None]:
-        spec = self._guard.spec
-        reach = min(np.abs([spec.step.low, spec.step.high]).max(axis=0))
         for _ in range(_MAX_ROUTE_STEPS):
             reading, left = self._robot.read(), np.zeros(3)
             left[axes] = (goal - reading.position)[axes]
             distance = np.abs(left).max()
-            tilt = angle_between(reading.orientation, spec.orientation)
+            tilt = angle_between(reading.orientation, self._guard.spec.orientation)
             if distance <= self._limits.home_tolerance and tilt <= _UPRIGHT:
                 return
-            yield from self.step(Action(left / max(1, distance / reach), True), homing=True)
+            yield from self.step(Action(left / max(1, distance / self._reach), True), homing=True)
         raise Halt(Reason.NO_PROGRESS, "the arm did not reach the start pose")
 
     def _move_and_settle(self, target: Vector, orientation: Vector) -> Job[None]:

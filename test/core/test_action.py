@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
+from scipy.spatial.transform import Rotation
 
 from mvmwm_core.errors import InputError
 from mvmwm_core.policy.action import SLIP, Action, ActionSpec, Box
@@ -59,3 +61,27 @@ def test_what_is_not_finite_is_refused(bad):
         SPEC.clamp(Action([0, bad, 0], True), np.zeros(3))
     with pytest.raises(InputError, match="finite"):
         SPEC.decode([0, 0, 0, bad])
+
+
+TURNING = replace(
+    SPEC, turn=Box((-0.1, -0.2, -0.1), (0.1, 0.1, 0.1)), orientation=(0, -0.2, 0), max_tilt=1.0
+)
+
+
+@given(vectors(1), vectors(1))
+def test_a_rotation_follows_the_gripper_among_the_values(motion, turn):
+    values = [*motion, -1, *turn]
+    assert TURNING.encode(TURNING.decode(values)) == pytest.approx(values, abs=1e-6)
+
+
+@given(vectors(9), vectors(1.5))
+def test_a_clamped_turn_is_bounded_and_never_leads_further_past_the_tilt(asked, orientation):
+    step = TURNING.clamp(Action(np.zeros(3), True, asked), np.array([0.5, 0, 0.2]), orientation)
+    assert TURNING.turn.contains(step.rotation)
+    start, before = Rotation.from_rotvec([TURNING.orientation, orientation])
+    after = Rotation.from_rotvec(step.rotation) * before
+    assert after.approx_equal(Rotation.from_rotvec(TURNING.aim(step, orientation)), atol=1e-4)
+    tilts = [(pose * start.inv()).magnitude() for pose in (before, after)]
+    assert tilts[1] <= max(tilts[0], 1.0) + 1e-4
+    if tilts[0] < 0.7:
+        assert (step.rotation == TURNING.turn.clip(asked)).all()

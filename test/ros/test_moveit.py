@@ -62,12 +62,7 @@ class TestAtFullSpeed:
 
     def test_home_starts_from_the_measured_pose(self, graph):
         graph.call(names.SIM_RESET)
-        # Only the real inverse kinematics turns the tool a little at a time.
-        guide(
-            graph,
-            READY
-            + np.array([0.2, 0.3, 0, 0, 0, 0.1, 0.5] if graph.real else [0, 0.3, 0, 0, 0, 0.3, 0]),
-        )
+        guide(graph, READY + np.array([0.2, 0.3, 0, 0, 0, 0.1, 0.5]))
         assert graph.run("home", patience=30).state == "done", graph.arm
         assert graph.position() == pytest.approx(START, abs=0.011)
         assert graph.joints == pytest.approx(Kinematics().inverse(np.array(START), READY), abs=0.15)

@@ -23,14 +23,16 @@ def parse(tmp_path):
 
 @pytest.mark.parametrize("preset", get_args(Preset))
 def test_a_preset_is_what_its_flag_gives(preset):
-    assert parse_train(["--preset", preset, "--out", "run"]).run_config() == preset_config(preset)
+    sim = "rlbench" if preset == "paper" else "mujoco"
+    config = parse_train(["--preset", preset, "--out", "run"]).run_config()
+    assert config == preset_config(preset, sim=sim)
 
 
 def test_flags_beat_the_file_which_beats_the_preset(parse):
     config = parse("preset: debug\n" + CLEAN, "--seed", "9")
     assert (config.seed, config.world_model.kl_weight, config.world_model.deter) == (9, 2, 32)
     config = parse("preset: debug\n", "--preset", "paper")
-    assert config == preset_config("paper")
+    assert config == preset_config("paper", sim="rlbench")
 
 
 @pytest.mark.parametrize(
@@ -92,3 +94,49 @@ def test_the_shipped_imagination_config_uses_no_expert(parse):
     config = parse(Path(__file__).parents[2].joinpath("config/imagination_only.yaml").read_text())
     assert (config.demos.episodes, config.demos.relabel) == (0, False)
     assert config.behaviour.bc_weight == config.world_model.bc_weight == 0
+
+
+@pytest.mark.parametrize(
+    ("flags", "cameras", "seen", "views"),
+    [
+        ("", "random random", 1, "medium"),
+        ("--setup single_view", "front wrist", 1, "fixed"),
+        ("--setup multi_view --preset robust", "front wrist", 2, "fixed"),
+        ("--cameras front wrist overhead", "front wrist overhead", 3, "fixed"),
+        ("--cameras random random random", "random random random", 1, "medium"),
+        ("--demos folder", "front wrist", 2, "fixed"),
+    ],
+)
+def test_set_ups(parse, flags, cameras, seen, views):
+    config = parse("", *flags.split())
+    assert (config.all_cameras, config.views) == (tuple(cameras.split()), views)
+    assert config.control_cameras == config.all_cameras[:seen]
+    assert config.autoencoder.shared_views == ("random" in cameras)
+
+
+def test_the_papers_numbers_for_fixed_cameras(parse):
+    config = parse("preset: paper\nsetup: multi_view")
+    assert (config.sim, config.demos.episodes, config.schedule.steps) == ("rlbench", 50, 302_000)
+    assert config.augment.contrast == config.augment.brightness == 0
+
+
+def test_presets_fit_the_task_and_the_simulator(parse):
+    assert parse("task: stack_wine").demos.max_steps == 2 * parse("").demos.max_steps
+    assert parse("preset: gpu", "--sim", "rlbench").batch.expert_sequences
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("task: juggle", "no task 'juggle'; choose from pick_cup"),
+        ("setup: viewpoint_robust\ncameras: [wrist]", "random cameras only"),
+        ("cameras: [wrist, wrist]", "only random can be there twice"),
+        ("sim: rlbench\npreset: robust", "needs --sim mujoco"),
+        ("sim: rlbench\ndemos: {relabel: true}", "demos.relabel: only --sim mujoco"),
+        ("sim: mujoco\ndemos: {folder: a}", "needs --sim rlbench"),
+        ("setup: viewpoint_robust\ndemos: {folder: a}", "RLBench's fixed cameras"),
+    ],
+)
+def test_a_combination_that_does_not_exist_is_refused(parse, text, cause):
+    with pytest.raises(ConfigError, match=cause):
+        parse(text)

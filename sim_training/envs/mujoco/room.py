@@ -78,7 +78,9 @@ class Room:
     def __init__(self, model: mujoco.MjModel, world: World) -> None:
         self._model, self._world = model, world
         arm = np.flatnonzero(model.body_rootid[model.geom_bodyid] == model.body("fr3_link0").id)
-        self._shades = {int(geom): model.geom_rgba[geom, 0].item() for geom in arm}
+        self._dark = {int(geom): bool(model.geom_rgba[geom, 0] < 0.5) for geom in arm}
+        self._parts = {geom: model.geom(geom).name.rstrip("01234567") for geom in self._dark}
+        """`bone`, `knuckle` or `hand`; nothing for those of fr3.xml."""
         links = arm[model.geom_bodyid[arm] < model.body("fr3_hand").id]
         self._hand = model.geom("hand").size.copy()
         self._links = {int(geom): model.geom_aabb[geom, 3:].copy() for geom in links}
@@ -153,21 +155,23 @@ class Room:
         arm = self._world.arm
         light, thickness = rng.uniform(*arm.shade), rng.uniform(*arm.thickness)
         redrawn = rng.random() < arm.redrawn
-        for geom, drawn in self._shades.items():
-            part = self._model.geom(geom).name.rstrip("01234567")
+        for geom, part in self._parts.items():
             if geom in self._links:
                 chance = {"bone": 1, "knuckle": 0.5}.get(part, 0.15) if redrawn else not part
                 self._model.geom_group[geom] = 0 if rng.random() < chance else _HIDDEN
-            dark = drawn < 0.5 or (redrawn and part in ("hand", "knuckle") and rng.random() < 0.5)
-            # A dark part, such as a ring or a finger, is light on some robots.
-            shade = light if not dark or rng.random() < 0.3 else rng.uniform(0.05, 0.4)
-            colour = (shade + rng.normal(0, 0.02, 3)).clip(0, 1)
-            painted = rng.random() < arm.painted
-            self._model.geom_rgba[geom, :3] = self._any_colour(rng) if painted else colour
+            may_be_dark = redrawn and part in ("hand", "knuckle")
+            dark = self._dark[geom] or (may_be_dark and rng.random() < 0.5)
+            self._model.geom_rgba[geom, :3] = self._arm_colour(dark, light, rng)
         self._model.geom("hand").size = self._hand * rng.uniform(0.7 if redrawn else 0.8, 1.1, 3)
         for geom, half in self._links.items():
             stretch = [*thickness * rng.uniform(0.85, 1.15, 2), 1]
             self._shape(geom, arm.shapes[rng.integers(len(arm.shapes))], half * stretch)
+
+    def _arm_colour(self, dark: bool, light: float, rng: Generator) -> Vector:
+        # A dark part, such as a ring or a finger, is light on some robots.
+        shade = light if not dark or rng.random() < 0.3 else rng.uniform(0.05, 0.4)
+        grey = (shade + rng.normal(0, 0.02, 3)).clip(0, 1)
+        return self._any_colour(rng) if rng.random() < self._world.arm.painted else grey
 
     def _shape(self, geom: int, shape: Shape, half: Vector) -> float:
         """Make a geom about fill a box of these half sizes. Returns its half height."""

@@ -1,0 +1,1 @@
+"""Only the real PyRep has this folder, and PyPI's `pyrep` does not."""

@@ -1,0 +1,123 @@
+"""The four tasks beside the cup, the cameras by name, and users' own tasks."""
+
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+
+from mvmwm_core.errors import ConfigError
+from mvmwm_core.policy.bundle import Bundle
+from sim_training.commands import evaluate
+from sim_training.envs.registry import TASKS, make_env, task_type
+from sim_training.envs.setups import MOUNTED
+from sim_training.envs.worlds import World
+
+OTHERS = [name for name in TASKS if name != "pick_cup"]
+MANUAL = (Path(__file__).parents[2] / "docs" / "tasks.md").read_text()
+EXAMPLE = re.search(r"```python\n(# stack_block.py.*?)```", MANUAL, re.DOTALL)[1]
+
+
+def rewards_of_expert(env, seed):
+    """None unless it succeeds."""
+    _, info = env.reset(seed=seed)
+    rewards, over = [info["reward"]], False
+    while not over:
+        _, reward, terminated, truncated, info = env.step(info["expert"])
+        rewards, over = [*rewards, reward], terminated or truncated
+    return rewards if info["success"] else None
+
+
+@pytest.mark.parametrize("name", OTHERS)
+def test_the_expert_climbs_the_reward_to_a_success_that_lasts(name):
+    with make_env(name, cameras=1, image_size=8, steps_after_success=4, max_steps=50) as env:
+        for seed in range(8):
+            rewards = rewards_of_expert(env, seed)
+            assert rewards[0] < 1 < 1.9 < rewards[-1]
+            assert np.diff(rewards).min() > -0.15
+            assert env.task.success
+
+
+@pytest.mark.parametrize("name", OTHERS)
+def test_without_friction_nothing_can_be_carried(name):
+    with make_env(name, cameras=1, image_size=8, max_steps=35) as env:
+        env.task.scene.model.geom_friction[:] = 1e-3
+        assert rewards_of_expert(env, 0) is None
+
+
+@pytest.mark.parametrize("name", OTHERS)
+def test_objects_are_placed_at_random_and_at_rest_in_any_world(name):
+    with make_env(name, World(), cameras=1, image_size=8) as env:
+        grips = []
+        for seed in range(10):
+            _, info = env.reset(seed=seed)
+            grips.append(env.task.grip_point)
+            env.task.scene.advance(0.3)
+            assert env.task.grip_point == pytest.approx(grips[-1], abs=1e-3)
+            assert (info["keypoints"].shape, env.task.success) == ((1, 12, 2), False)
+    assert np.ptp(grips, axis=0)[:2].min() > 0.1
+
+
+@pytest.mark.parametrize("name", OTHERS)
+def test_the_shipped_policy_does_its_task(name, capsys):
+    assert evaluate([name, "--episodes", "10", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["success_rate"] >= 0.7
+
+
+def test_named_cameras_show_the_rubbish_where_their_projections_say():
+    with make_env("put_rubbish_in_bin", cameras=("front", *MOUNTED), views="fixed") as env:
+        before, info = env.reset(seed=1)
+        for _ in range(3):
+            pictures, *_, info = env.step(info["expert"])
+    checked = 0
+    for picture, (_, point, *_) in zip(pictures.astype(int), info["keypoints"], strict=True):
+        rows, columns = np.nonzero(picture[..., 2] > 1.8 * picture[..., 0] + 20)
+        if rows.size and np.abs(point).max() < 0.9:
+            assert [columns.mean(), rows.mean()] == pytest.approx((point + 1) * 48 - 0.5, abs=3)
+            checked += 1
+    assert checked >= 4
+    assert (pictures[1] != before[1]).mean() > 0.03
+
+
+def test_the_manuals_own_task_is_watched_and_trained_with_three_cameras(tmp_path):
+    def mvmwm(command):
+        arguments = [Path(sys.executable).with_name("mvmwm"), *command.split()]
+        return subprocess.run(arguments, cwd=tmp_path, check=True, stdout=subprocess.PIPE).stdout
+
+    (tmp_path / "stack_block.py").write_text(EXAMPLE)
+    assert b"4 of 4 succeeded" in mvmwm("expert stack_block:StackBlock --episodes 4")
+    assert cv2.VideoCapture(str(tmp_path / "expert.mp4")).get(cv2.CAP_PROP_FRAME_COUNT) > 15
+    mvmwm(
+        "train --task stack_block:StackBlock --cameras front wrist overhead --preset debug "
+        "--schedule.autoencoder-updates 2 --schedule.control-updates 2 --schedule.steps 0 "
+        "--evaluation.final-episodes 1 --out run"
+    )
+    bundle = Bundle.load(tmp_path / "run" / "policy")
+    manifest = bundle.manifest
+    assert (manifest.task, manifest.ending) == ("stack_block:StackBlock", "placed")
+    assert [manifest.trained_fov(camera) for camera in manifest.cameras] == [40, 60, 40]
+    assert bundle.references()[0].shape == (96, 3 * 96, 3)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("class StackBlock", "class Other", "has no class StackBlock"),
+        ("def reward", "def prize", "lacks reward"),
+        ("import numpy", "import nampy", "No module named 'nampy'"),
+        ('name="grip"', 'name="grab"', "StackBlock: .*'grip'"),
+        ('type="box"', 'type="crate"', "(?s)StackBlock: .*crate"),
+        (' mocap="true"', "", "needs a <freejoint/> or mocap"),
+        ("Place(0.12)", "Place(1.2)", "leave no room"),
+    ],
+)
+def test_a_mistake_in_a_task_is_named(tmp_path, monkeypatch, old, new, cause):
+    (tmp_path / "mistaken.py").write_text(EXAMPLE.replace(old, new))
+    monkeypatch.syspath_prepend(tmp_path)
+    sys.modules.pop("mistaken", None)
+    with pytest.raises(ConfigError, match=cause):
+        task_type("mistaken:StackBlock")().reset(np.random.default_rng(0))
