@@ -91,8 +91,8 @@ _CPU: Tree = {
 }
 
 _KEYPOINT: Tree = {
-    "env": {"count": 16},
-    "demos": {"episodes": 1500, "gripper_noise": 0.01},
+    "env": {"count": 16, "steps_after_success": 4},
+    "demos": {"episodes": 1200, "gripper_noise": 0.01},
     "batch": {"sequences": 48, "length": 32, "reuse": 10, "cached": 200},
     "schedule": {
         "autoencoder_updates": 2500,
@@ -114,17 +114,18 @@ _KEYPOINT: Tree = {
         "optimiser": {"anneal": 0.9, "clip": 10.0, "decay": 1e-4},
     },
     "world_model": {"width": 96, "decoded": 1.0, "optimiser": {"decay": 1e-4}},
-    "behaviour": {"starts": 0.05},
+    "behaviour": {"starts": 0.05, "bc_weight": 30.0},
 }
 
 _ROBUST: Tree = {
     "views": "mixed",
     "scene": "random",
-    "env": {"max_steps": 50, "plain": 0.2},
+    "env": {"max_steps": 50, "steps_after_success": 1, "plain": 0.2},
     "demos": {"episodes": 3000, "stills": 6500, "gripper_noise": 0.02},
     "batch": {"sequences": 64},
     "schedule": {"autoencoder_updates": 18_000, "steps": 192_000, "steps_per_update": 64},
     "evaluation": {"every": 32_000, "episodes": 96},
+    "behaviour": {"bc_weight": 3.0},
 }
 
 _GENTLY = {"lr": 5e-4, "warmup": 10}
