@@ -128,6 +128,8 @@ class WorldModelConfig:
     reward_weight: Weight = 1.0
     bc_weight: Weight = 1.0
     """Of the cloning head that shapes the state; it never acts."""
+    bc_logit_weight: Weight = 0.0
+    """Within that loss, of a cross-entropy that keeps rare commands learnable."""
     state_weight: Weight = 0.0
     """Also predict the simulator's state from the model's."""
     optimiser: OptimiserConfig = OptimiserConfig()
@@ -154,6 +156,8 @@ class BehaviourConfig:
     entropy_weight: Weight = 1e-4
     bc_weight: Weight = 1.0
     """Of cloning the expert's actions."""
+    bc_logit_weight: Weight = 0.0
+    """Within that loss, of a cross-entropy that keeps rare commands learnable."""
     target_every: Size = 100
     """Updates between copies of the critic into its target."""
     actor_optimiser: OptimiserConfig = OptimiserConfig(lr=1e-4)

@@ -113,8 +113,13 @@ _KEYPOINT: Tree = {
         "summary": True,
         "optimiser": {"anneal": 0.9, "clip": 10.0, "decay": 1e-4},
     },
-    "world_model": {"width": 96, "decoded": 1.0, "optimiser": {"decay": 1e-4}},
-    "behaviour": {"starts": 0.05, "bc_weight": 30.0},
+    "world_model": {
+        "width": 96,
+        "decoded": 1.0,
+        "bc_logit_weight": 5.0,
+        "optimiser": {"decay": 1e-4},
+    },
+    "behaviour": {"starts": 0.05, "bc_weight": 30.0, "bc_logit_weight": 5.0},
 }
 
 _ROBUST: Tree = {
@@ -125,7 +130,8 @@ _ROBUST: Tree = {
     "batch": {"sequences": 64},
     "schedule": {"autoencoder_updates": 18_000, "steps": 192_000, "steps_per_update": 64},
     "evaluation": {"every": 32_000, "episodes": 96},
-    "behaviour": {"bc_weight": 3.0},
+    "world_model": {"bc_logit_weight": 0.0},
+    "behaviour": {"bc_weight": 3.0, "bc_logit_weight": 0.0},
 }
 
 _GENTLY = {"lr": 5e-4, "warmup": 10}

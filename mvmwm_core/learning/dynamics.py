@@ -37,8 +37,8 @@ def dynamics_loss(
         + metrics["discount"]
     )
     if config.bc_weight:
-        log_prob = model.bc_head(features).log_prob(batch["expert"])
-        metrics["bc"] = -masked_mean(log_prob, batch["clone"])
+        rows = model.bc_head.cloning_loss(features, batch["expert"], config.bc_logit_weight)
+        metrics["bc"] = masked_mean(rows, batch["clone"])
         loss = loss + config.bc_weight * metrics["bc"]
     if config.state_weight:
         metrics["state"] = F.l1_loss(model.state_head(features).float(), batch["state"])

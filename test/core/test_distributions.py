@@ -4,6 +4,7 @@ import torch
 from scipy import stats
 from torch.distributions import Categorical, kl_divergence
 
+from mvmwm_core.config import MlpConfig
 from mvmwm_core.models.distributions import (
     TruncatedNormal,
     balanced_kl,
@@ -11,6 +12,7 @@ from mvmwm_core.models.distributions import (
     symexp,
     symlog,
 )
+from mvmwm_core.models.heads import Actor
 
 CASES = [(0.0, 1.0), (0.3, 0.1), (-0.9, 0.5), (1.0, 0.1), (-1.0, 1.0)]
 
@@ -63,3 +65,13 @@ def test_symlog():
     x = torch.tensor([1 - np.e, 0.0, np.e**2 - 1])
     torch.testing.assert_close(symlog(x), torch.tensor([-1.0, 0.0, 2.0]))
     torch.testing.assert_close(symexp(symlog(x)), x)
+
+
+def test_a_saturated_command_can_be_unlearned_only_by_its_logit():
+    actor = Actor(4, 1, MlpConfig(4, 1))
+    actor.loc.bias.data.fill_(-12)
+    slopes = [
+        torch.autograd.grad(actor.cloning_loss(torch.zeros(4), torch.ones(1), w), actor.loc.bias)[0]
+        for w in (0.0, 3.0)
+    ]
+    assert torch.cat(slopes).tolist() == pytest.approx([0, 3 * (-1 - 1)], abs=1e-4)
