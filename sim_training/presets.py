@@ -92,15 +92,15 @@ _CPU: Tree = {
 
 _KEYPOINT: Tree = {
     "env": {"count": 16, "steps_after_success": 4},
-    "demos": {"episodes": 1200, "gripper_noise": 0.01},
+    "demos": {"episodes": 1000, "gripper_noise": 0.01},
     "batch": {"sequences": 48, "length": 32, "reuse": 10, "cached": 200},
     "schedule": {
-        "autoencoder_updates": 2500,
+        "autoencoder_updates": 2000,
         "control_updates": 600,
-        "steps": 24_000,
+        "steps": 14_400,
         "steps_per_update": 48,
     },
-    "evaluation": {"every": 12_000, "episodes": 32},
+    "evaluation": {"every": 14_400, "episodes": 16},
     "augment": {"contrast": 0.15, "brightness": 0.05},
     "autoencoder": {
         "stem": (16, 32, 64, 128),
