@@ -118,7 +118,7 @@ def test_random_cameras_bring_the_easier_variant_and_the_dark_room(make):
     assert thing("cup1_visual").colour == pytest.approx(np.divide((230, 96, 51), 255))
     assert thing("pick_up_cup").yaw
     assert thing("Wall1").colour == [0, 0, 0]
-    assert not thing("arm_visual").textured
+    assert (thing("arm_visual").textured, thing("arm_visual").compound) == (False, True)
     make("put_rubbish_in_bin", ("random",)).reset(seed=0)
     assert not thing("put_rubbish_in_bin").yaw
     assert (

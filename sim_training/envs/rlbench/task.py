@@ -50,7 +50,7 @@ class RLBenchTask:
         self._simulator = Environment(mode, obs_config=_observed(mounted, size), headless=True)
         self._simulator.launch()
         self._episodes = self._simulator.get_task(self._make_task)
-        dress_scene(self._task.robot, recoloured=self._easier)
+        dress_scene(self._task.pyrep, self._task.robot, recoloured=self._easier)
         self._thing, self._detector = Shape(self._entry.thing), ProximitySensor("success")
         self._sensors = {camera: VisionSensor(_SENSORS[camera]) for camera in mounted}
         self._free_sensor = VisionSensor.create([size, size], explicit_handling=True)

@@ -52,7 +52,7 @@ def make_task(
     return Variant(pyrep, robot, name=entry.name)
 
 
-def dress_scene(robot: Any, recoloured: bool) -> None:
+def dress_scene(pyrep: Any, robot: Any, recoloured: bool) -> None:
     """The floor always covers the old one. Recoloured, the room is black and nothing has a
     texture."""
     floor = Shape("Floor")
@@ -62,10 +62,20 @@ def dress_scene(robot: Any, recoloured: bool) -> None:
         return
     colours = dict.fromkeys(_ROOM, (0, 0, 0)) | {"diningTable_visible": _TABLE}
     for name, colour in colours.items():
-        Shape(name).remove_texture()
+        _strip(pyrep, Shape(name))
         _paint(Shape(name), colour)
     for part in robot.arm.get_visuals() + robot.gripper.get_visuals():
-        Shape(part.get_handle()).remove_texture()
+        _strip(pyrep, Shape(part.get_handle()))
+
+
+def _strip(pyrep: Any, shape: Any) -> None:
+    try:
+        shape.remove_texture()
+    except RuntimeError:  # A compound shape's textures can only be changed part by part.
+        parts = shape.ungroup()
+        for part in parts:
+            part.remove_texture()
+        pyrep.group_objects(parts)
 
 
 def _paint(shape: Any, colour: tuple[int, int, int]) -> None:

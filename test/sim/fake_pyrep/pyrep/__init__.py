@@ -47,7 +47,7 @@ class Object:
     def add(cls, name, position=(0, 0, 0), parent=None, **more):
         OBJECTS[name] = new = object.__new__(cls)
         vars(new).update(name=name, position=np.array(position, float), parent=parent, **more)
-        new.colour, new.textured, new.yaw = None, True, 0.0
+        new.colour, new.textured, new.yaw, new.compound = None, True, 0.0, name == "arm_visual"
         return new
 
     def get_handle(self):
@@ -79,7 +79,13 @@ class Object:
         self.colour = color
 
     def remove_texture(self):
+        if self.compound:
+            raise RuntimeError("The call failed on the V-REP side.")
         self.textured = False
+
+    def ungroup(self):
+        self.compound = False
+        return [self]
 
     def set_renderable(self, value):
         self.renderable = value
@@ -237,6 +243,9 @@ class PyRep:
                 euler=euler,
             )
         return root
+
+    def group_objects(self, objects):
+        objects[0].compound = True
 
     def set_configuration_tree(self, tree):
         for part, position in tree:

@@ -41,7 +41,7 @@ def name_to_task_class(name):
 
     class Task:
         def __init__(self, pyrep, robot, name=None):
-            self.robot, self.name, self.thing = robot, name or "variant", thing
+            self.pyrep, self.robot, self.name, self.thing = pyrep, robot, name or "variant", thing
 
         def init_episode(self, index):
             if thing == "cup1":
