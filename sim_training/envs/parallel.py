@@ -26,13 +26,9 @@ Envs = AsyncVectorEnv | Simulators
 def simulators(
     sim: str, count: int, task: str, spec: ActionSpec, timeout: float = TIMEOUT, **options: Any
 ) -> AbstractContextManager[Envs]:
-    """Of either simulator. A MuJoCo task has its own `spec`; RLBench's comes from its demos."""
+    """Of either simulator. `spec` is the run's or the bundle's."""
     if sim == "mujoco":
-        if task_type(task).action_spec != spec:
-            raise ConfigError(
-                f"the action_spec of the task {task} has changed since training began"
-            )
-        return parallel_envs(count, task, **options)
+        return parallel_envs(count, task, spec=spec, **options)
     if options.pop("world", None):
         raise ConfigError("RLBench has its own scene; --scene is for MuJoCo")
     options.pop("plain", None)

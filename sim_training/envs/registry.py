@@ -10,6 +10,7 @@ from typing import Any
 import gymnasium
 
 from mvmwm_core.errors import ConfigError
+from mvmwm_core.policy.action import ActionSpec
 from sim_training.envs.env import TaskEnv
 from sim_training.envs.mujoco.task import Task
 from sim_training.envs.mujoco.tasks.phone_on_base import PhoneOnBase
@@ -52,9 +53,16 @@ def task_type(name: str) -> type[Task]:
     return found
 
 
-def make_env(task: str = "pick_cup", world: World | None = None, **options: Any) -> TaskEnv:
-    """A MuJoCo task. `options` are those of `TaskEnv`."""
-    return TaskEnv(task_type(task)(world), **options)
+def make_env(
+    task: str = "pick_cup",
+    world: World | None = None,
+    spec: ActionSpec | None = None,
+    **options: Any,
+) -> TaskEnv:
+    """A MuJoCo task. `spec` replaces its own, and `options` are those of `TaskEnv`."""
+    made = task_type(task)(world)
+    made.action_spec = spec or made.action_spec
+    return TaskEnv(made, **options)
 
 
 for _task in TASKS:

@@ -4,10 +4,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
-from sim_training.envs.mujoco.cups import HEIGHT
 
 from mvmwm_core.errors import ConfigError
 from sim_training.commands import scene as preview
+from sim_training.envs.mujoco.tasks.cups import HEIGHT
 from sim_training.envs.parallel import parallel_envs
 from sim_training.envs.registry import make_env
 from sim_training.envs.seeds import Split

@@ -41,9 +41,9 @@ class RLBenchTask:
     lost = False
 
     def __init__(self, name: str, spec: ActionSpec, cameras: Sequence[str], size: int) -> None:
-        """With random cameras alone, it is the viewpoint-robust variant and scene."""
+        """If the first camera is random, it is the viewpoint-robust variant and scene."""
         self.action_spec, self._entry = spec, ENTRIES[name]
-        self._easier = all(camera == RANDOM for camera in cameras)
+        self._easier = cameras[0] == RANDOM
         self._watch: Callable[[], Frame] | None = None
         mounted = [camera for camera in cameras if camera in MOUNTED]
         mode = MoveArmThenGripper(EndEffectorPoseViaPlanning(), Discrete())
