@@ -21,7 +21,7 @@ policy: .venv/.dev
 
 # Side by side: the ROS tests mostly wait.
 test: .venv/.dev
-	OMP_NUM_THREADS=1 $(MAKE) --jobs 2 --output-sync --keep-going test-ros lint test-training
+	OMP_NUM_THREADS=1 $(MAKE) --jobs 2 --output-sync --keep-going test-ros test-training lint
 
 test-ros: .venv/.dev
 	$(BIN)/pytest test/ros

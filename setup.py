@@ -94,6 +94,7 @@ setup(
             "eval = sim_training.commands:evaluate",
             "scene = sim_training.commands:scene",
             "expert = sim_training.commands:expert",
+            "compare = sim_training.commands:compare",
             "demo = mvmwm_ros.commands:demo",
             "doctor = mvmwm_ros.commands:doctor",
             "align = mvmwm_ros.commands:align",

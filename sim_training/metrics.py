@@ -12,7 +12,7 @@ from tensorboard.summary.writer.record_writer import RecordWriter
 
 from mvmwm_core.files import write_whole
 from mvmwm_core.video import Picture, encode_png
-from sim_training.run import Run
+from sim_training.run import METRICS, Run
 
 
 class MetricsLog:
@@ -28,7 +28,7 @@ class MetricsLog:
         self._run, self._seconds, self._writes = run, seconds, writes
         if not writes:
             return
-        path = run.folder / "metrics.jsonl"
+        path = run.folder / METRICS
         kept = path.read_bytes()[:keep_bytes] if path.exists() else b""
         self._rows = path.open("ab")
         self._rows.truncate(len(kept))

@@ -14,7 +14,7 @@ from mvmwm_core.config import Spaces
 from mvmwm_core.errors import ConfigError, RunError, too_new
 from mvmwm_core.files import PARTIAL, write_whole
 from mvmwm_core.policy.action import ActionSpec
-from mvmwm_core.settings import as_tree, flatten
+from mvmwm_core.settings import Tree, as_tree, flatten
 from sim_training.config import TrainConfig
 from sim_training.envs.registry import task_type
 from sim_training.envs.rlbench.catalogue import entry_of
@@ -22,6 +22,7 @@ from sim_training.envs.simulation import Brief
 from sim_training.envs.worlds import World, load_world
 
 FORMAT_VERSION = 1
+METRICS = "metrics.jsonl"
 _RECORD, _LOCK, _BRIEF = "run.json", "lock", "demos/brief.json"
 
 
@@ -127,12 +128,14 @@ def _new_record(config: TrainConfig, world: World | None, command: str) -> Recor
     return Record(FORMAT_VERSION, config, spaces_of(config), action, command, _commit(), world)
 
 
+def settings_of(config: TrainConfig, world: World | None) -> Tree:
+    """By dotted keys. A scene counts by what it describes, not by its file's name."""
+    scene = {"plain": world is None, **as_tree(world or World())}
+    return flatten(as_tree(config) | {"scene": scene})
+
+
 def _require_same(run: Run, config: TrainConfig, world: World | None) -> None:
-    """A scene counts by what it describes, not by its file's name."""
-    old, new = (
-        flatten(as_tree(c) | {"scene": {"plain": w is None, **as_tree(w or World())}})
-        for c, w in ((run.record.config, run.record.world), (config, world))
-    )
+    old, new = settings_of(run.record.config, run.record.world), settings_of(config, world)
     changes = [f"{key} was {old[key]}, now {new[key]}" for key in old if old[key] != new[key]]
     if changes:
         raise RunError(
