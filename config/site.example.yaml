@@ -9,6 +9,7 @@ table_height: 0.0
 # Where the tool point, between the fingertips, may go. The hand reaches about 10 cm to each side
 # of it and the arm further, so leave that room to any obstacle. The box must hold the policy's
 # start, which for pick_cup is (0.529, 0, 0.360).
+# take_umbrella_out needs a top of 0.50, and a policy from RLBench one of 0.73.
 safe_box:
   low: [0.30, -0.34, 0.03]
   high: [0.74, 0.34, 0.42]

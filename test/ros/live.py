@@ -141,9 +141,9 @@ class Graph(Remote):
         assert self.wait(lambda: reported(index + 1), 10), self.arm
         return self.reports[-1]
 
-    def picks_up_the_cup(self):
+    def does_the_task(self, ending="lifted"):
         status = self.outcome(self.start())
-        return (status.state, status.reason) == ("done", "lifted") and self.call(
+        return (status.state, status.reason) == ("done", ending) and self.call(
             names.SIM_OUTCOME
         ).success
 

@@ -9,15 +9,11 @@ import numpy as np
 import pytest
 from builtin_interfaces.msg import Time
 from live import MVMWM, Graph, mvmwm, new_namespace
-from msgspec.structs import replace
 from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import CompressedImage, Image
 
-from mvmwm_core.config import Spaces
-from mvmwm_core.policy.bundle import Bundle
 from mvmwm_ros import messages, names
 from mvmwm_ros.vision.decoding import decode_image
-from sim_training.presets import preset_config
 
 
 @pytest.fixture(scope="module")
@@ -69,7 +65,7 @@ def test_a_phone_lying_on_its_side_with_jpegs_and_no_stamps(graph):
     graph.alter = phone
     swap_in(graph, CompressedImage, "phone/compressed", qos_profile_sensor_data)
     assert graph.set("policy", "camera_rotation", 90).successful
-    assert graph.picks_up_the_cup()
+    assert graph.does_the_task()
 
 
 @pytest.mark.parametrize("qos", [1, qos_profile_sensor_data], ids=["reliable", "best_effort"])
@@ -164,23 +160,15 @@ def test_demo_gives_up_on_a_silent_topic():
     assert "/nobody/home: no frame has arrived" in result.stderr
 
 
-def test_a_multi_view_bundle_takes_a_topic_for_each_camera(ros, tmp_path):
-    pytest.importorskip("torch")
-    from mvmwm_core.learning.export import export_networks
-    from mvmwm_core.models.agent import Agent
-
-    networks = export_networks(Agent(preset_config("debug"), Spaces(96, 2, 2, 4)))
-    manifest = replace(
-        Bundle.load("pick_cup").manifest, cameras=("front", "wrist"), surprise_limit=9
-    )
-    Bundle(manifest, networks).save(tmp_path / "two")
+def test_a_multi_view_bundle_takes_a_topic_for_each_camera_and_turns_the_tool(ros):
     namespace = new_namespace()
-    topics = [f"{namespace}/{names.camera(name)}" for name in manifest.cameras]
+    topics = [f"{namespace}/{names.camera(name)}" for name in ("front", "wrist")]
     options = {"namespace": namespace, "camera_topic": ", ".join(topics), "record": False}
-    with Graph(policy=str(tmp_path / "two"), **options) as graph:
+    with Graph(policy="stack_wine", **options) as graph:
         seen = []
         graph.node.create_subscription(Image, names.POLICY_INPUT, seen.append, 5)
-        graph.spawn().start(steps=3)
+        assert graph.spawn().does_the_task("placed")
+    assert sum(report.executed.rotation[0] for report in graph.reports) > 1.4
     front, wrist = np.hsplit(decode_image(seen[-1]), 2)
     assert front.shape == (96, 96, 3)
     assert not np.array_equal(front, wrist)

@@ -28,7 +28,7 @@ def test_the_arm_waits_for_start_then_picks_up_the_cup(graph):
     assert graph.wait(lambda: graph.arm and graph.policy and graph.joints is not None, 60)
     graph.assert_stands_still()
     assert graph.arm.state == "idle"
-    assert graph.picks_up_the_cup()
+    assert graph.does_the_task()
     assert [report.index for report in graph.reports] == list(range(graph.arm.steps + 1))
     with pytest.raises(GraphError, match="holds something"):
         graph.begin("start")

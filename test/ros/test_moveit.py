@@ -55,7 +55,7 @@ class TestAtFullSpeed:
             yield graph.spawn()
 
     def test_it_picks_up_the_cup_with_the_tool_where_our_own_model_has_it(self, graph):
-        assert graph.picks_up_the_cup()
+        assert graph.does_the_task()
         assert graph.reports[-1].position == pytest.approx(graph.position(), abs=2e-3)
         for report in graph.reports[1:5]:
             assert report.executed.translation == pytest.approx(report.clamped, abs=2e-3)
@@ -156,3 +156,10 @@ def test_steps_at_the_table_and_the_edge_of_reach_are_survived_with_the_tool_dow
         model.forward(graph.joints)
         orientation = model.tool.xmat
         assert orientation == pytest.approx(np.diag([1, -1, -1]).ravel(), abs=0.01)
+
+
+def test_it_lays_the_bottle_down_and_goes_home(make_graph):
+    with make_graph(policy="stack_wine") as graph:
+        assert graph.spawn().does_the_task("placed"), graph.arm
+        assert graph.run("home", patience=30).state == "done", graph.arm
+        assert graph.position() == pytest.approx(START, abs=0.011)

@@ -34,7 +34,7 @@ def graph(ros, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def recording(graph):
-    assert graph.picks_up_the_cup()
+    assert graph.does_the_task()
     path = default_folder() / graph.arm.job
     assert graph.wait(path.exists, 20)
     return path, graph.arm.steps
@@ -125,7 +125,7 @@ def test_a_hung_recorder_does_not_hold_up_control(graph):
     recorder = graph.processes["recorder"]
     recorder.send_signal(signal.SIGSTOP)
     try:
-        assert graph.picks_up_the_cup()
+        assert graph.does_the_task()
     finally:
         recorder.send_signal(signal.SIGCONT)
 
