@@ -21,7 +21,7 @@ def parse(tmp_path):
     return parse
 
 
-@pytest.mark.parametrize("preset", get_args(Preset))
+@pytest.mark.parametrize("preset", [name for name in get_args(Preset) if name != "adapt"])
 def test_a_preset_is_what_its_flag_gives(preset):
     sim = "rlbench" if preset == "paper" else "mujoco"
     config = parse_train(["--preset", preset, "--out", "run"]).run_config()
@@ -77,7 +77,10 @@ def test_a_bad_file_is_refused_with_its_name_and_the_cause(parse, text, cause):
 
 def test_a_start_brings_its_networks_and_by_default_the_short_schedule(parse):
     shipped = preset_config("robust")
-    assert parse("", "--init-from", "pick_cup") == preset_config("adapt")
+    assert parse("", "--init-from", "pick_cup") == parse("preset: adapt")
+    assert parse("", "--init-from", "pick_cup").schedule == preset_config("adapt").schedule
+    wine = parse("", "--init-from", "stack_wine")
+    assert (wine.task, wine.setup, wine.views) == ("stack_wine", "multi_view", "fixed")
     config = parse("init_from: pick_cup\npreset: debug")
     assert config.autoencoder.stem == shipped.autoencoder.stem
     assert config.schedule == preset_config("debug").schedule
