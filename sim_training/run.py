@@ -62,7 +62,8 @@ class Run:
 
     @property
     def briefed(self) -> bool:
-        return self.record.action is not None or (self.folder / _BRIEF).is_file()
+        """Whether an RLBench run has its action bounds yet."""
+        return (self.folder / _BRIEF).is_file()
 
     def brief(self) -> Brief:
         if self.record.action:

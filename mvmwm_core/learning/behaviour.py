@@ -69,7 +69,7 @@ def behaviour_losses(agent: Agent, posterior: State, batch: Batch) -> BehaviourL
         "critic": critic,
     }
     if config.bc_weight:
-        rows = agent.actor.cloning_loss(posterior.features, batch["expert"], config.bc_logit_weight)
-        metrics["actor_bc"] = masked_mean(rows, batch["clone"])
+        loss = agent.actor.cloning_loss(posterior.features, batch["expert"], config.bc_logit_weight)
+        metrics["actor_bc"] = masked_mean(loss, batch["clone"])
         actor = actor + config.bc_weight * metrics["actor_bc"]
     return BehaviourLosses(actor, critic, scale, metrics)

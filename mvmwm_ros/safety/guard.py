@@ -82,13 +82,10 @@ class Guard:
     def check_course(self, now: Reading, start: Reading, target: Vector, aim: Vector) -> None:
         """The tool must stay near the box that its step spans, and near its turn to `aim`."""
         box = np.minimum(start.position, target), np.maximum(start.position, target)
-        if (
-            off := np.linalg.norm(now.position - now.position.clip(*box))
-        ) > self._limits.off_course:
+        off = np.linalg.norm(now.position - now.position.clip(*box))
+        if off > self._limits.off_course:
             raise Halt(Reason.OFF_COURSE, f"the tool is {off * 100:.1f} cm from where it was sent")
-        via = angle_between(start.orientation, now.orientation) + angle_between(
-            now.orientation, aim
-        )
+        via = sum(angle_between(now.orientation, end) for end in (start.orientation, aim))
         if (detour := (via - angle_between(start.orientation, aim)) / 2) > self._limits.off_turn:
             raise Halt(Reason.OFF_COURSE, f"the tool has turned {detour:.2f} rad out of its way")
 

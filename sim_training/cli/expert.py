@@ -9,7 +9,6 @@ import tyro
 from msgspec import Meta
 
 from mvmwm_core.arguments import parse
-from mvmwm_core.scores import describe
 from sim_training.envs.seeds import Seed, Split
 from sim_training.envs.setups import CameraName
 from sim_training.envs.views import ViewLevel
@@ -19,7 +18,7 @@ from sim_training.progress import progress_bar
 
 @dataclass(frozen=True)
 class Expert:
-    """Watch a MuJoCo task's scripted expert, and score it. No policy will do better."""
+    """Watch a MuJoCo task's scripted expert, and score it."""
 
     task: tyro.conf.Positional[str]
     """A task's name, or my_package:MyTask."""
@@ -62,7 +61,7 @@ def main(arguments: Sequence[str]) -> int:
             tally.add(finished)
             bar.update(len(finished))
     steps = tally.means()["mean_steps"]
-    print(f"{options.task}: {describe(tally.successes, episodes)}; {steps:.0f} steps on average")
+    print(f"{options.task}: {tally}; {steps:.0f} steps on average")
     write_video(options.video, tally.films)
     print(f"video: {options.video}")
     return 0

@@ -3,7 +3,6 @@
 import functools
 import multiprocessing
 import random
-import signal
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 from typing import Any
@@ -19,6 +18,7 @@ from sim_training.envs.demonstrator import NoisyDemonstrator
 from sim_training.envs.env import Info
 from sim_training.envs.registry import make_env, task_type
 from sim_training.envs.rlbench.simulators import TIMEOUT, Simulators
+from sim_training.envs.signals import leave_stopping_to_parent
 
 Envs = AsyncVectorEnv | Simulators
 
@@ -81,9 +81,7 @@ def _make_in_worker(
         make = functools.partial(_make_in_worker, task, demo_noise, **options)
         return _Either(make(), make(world=None), plain)
     if multiprocessing.parent_process():
-        # A terminal or a job scheduler signals every process, but the parent decides when to stop.
-        signal.signal(signal.SIGINT, signal.SIG_IGN)
-        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        leave_stopping_to_parent()
         cv2.setNumThreads(1)
     env = make_env(task, **options)
     return NoisyDemonstrator(env, *demo_noise) if demo_noise else env

@@ -78,12 +78,13 @@ class Task(ABC):
             self.scene = scene = Scene(spec)
             self._bodies = [scene.model.body(name) for name in self.places]
             self.target = scene.data.body(self._bodies[0].id)
-            scene.data.site("grip")
+            grip = scene.model.site("grip").id
         except (ValueError, KeyError, AttributeError) as error:
             raise ConfigError(f"the task {type(self).__name__}: {error}") from error
         self.world, self._kinematics = world, fr3.Kinematics()
         self._room = world and Room(scene.model, world)
-        self._sites = np.flatnonzero(scene.model.site_bodyid >= min(b.id for b in self._bodies))
+        sites = np.flatnonzero(scene.model.site_bodyid >= min(b.id for b in self._bodies))
+        self._marks = sites[sites != grip]
         self._has_goal = spec.site("goal") is not None
 
     @classmethod
@@ -161,8 +162,7 @@ class Task(ABC):
 
     def marks(self) -> Vector:
         """Four points of the objects, for `keypoints`: by default, their other sites."""
-        others = [site for site in self._sites if self.scene.model.site(site).name != "grip"]
-        points = self.scene.data.site_xpos[others] if others else self.target.xpos
+        points = self.scene.data.site_xpos[self._marks] if self._marks.size else self.target.xpos
         return np.resize(points, (_MARKS, 3))
 
     # The rest is what an environment needs: see `Simulation`.

@@ -2,7 +2,6 @@
 
 import multiprocessing
 import os
-import signal
 import threading
 from multiprocessing.connection import Connection
 from typing import TYPE_CHECKING, Any
@@ -12,6 +11,7 @@ from mvmwm_core.policy.action import ActionSpec
 from sim_training.envs.env import TaskEnv
 from sim_training.envs.rlbench.demos import Demo
 from sim_training.envs.rlbench.install import load_rlbench
+from sim_training.envs.signals import leave_stopping_to_parent
 
 if TYPE_CHECKING:
     from sim_training.envs.rlbench.task import RLBenchTask
@@ -19,9 +19,7 @@ if TYPE_CHECKING:
 
 def serve(pipe: Connection, name: str, spec: ActionSpec, options: dict[str, Any]) -> None:
     """A request is a name and one argument; its answer is the result, or the exception."""
-    # A terminal or a job scheduler signals every process, but the parent decides when to stop.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    leave_stopping_to_parent()
     threading.Thread(target=_end_with_parent, daemon=True).start()
     try:
         load_rlbench()
