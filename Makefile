@@ -8,7 +8,7 @@ unexport LD_LIBRARY_PATH ROS_DISTRO RMW_IMPLEMENTATION
 endif
 export ROS_AUTOMATIC_DISCOVERY_RANGE := LOCALHOST
 
-.PHONY: demo policy test test-ros test-training lint format
+.PHONY: demo policy test test-ros test-training test-combinations lint format
 
 demo: .venv/.demo
 	$(BIN)/mvmwm demo
@@ -28,6 +28,10 @@ test-ros: .venv/.dev
 
 test-training: .venv/.dev
 	$(BIN)/pytest test/core test/sim
+
+# Too long for `make test`.
+test-combinations: .venv/.dev
+	OMP_NUM_THREADS=1 $(BIN)/pytest test/sim -m combinations
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

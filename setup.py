@@ -13,12 +13,15 @@ TRAIN = [
     *SIMULATOR,
     "torch>=2.7",
     "onnx>=1.17",
+    "onnx-ir>=0.1.7",
     "onnxscript>=0.4",
     "safetensors>=0.5",
     "tensorboard>=2.18",
     "filelock>=3.13",
     "matplotlib>=3.8",
 ]
+FROZEN = ["transformers>=4.56"]
+DMC, ATARI = ["dm_control>=1.0.30"], ["ale-py>=0.11"]
 TOOLS = [
     "hypothesis",
     "import-linter",
@@ -32,7 +35,7 @@ TOOLS = [
 
 setup(
     name=NAME,
-    version="0.1.0",
+    version="0.2.0",
     description="Multi-View Masked World Models: train in simulation, run through ROS 2",
     long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
@@ -67,9 +70,12 @@ setup(
         "demo": SIMULATOR + ROS_WHEELS + ["pyyaml"],
         "sim": SIMULATOR,
         "train": TRAIN,
+        "frozen": TRAIN + FROZEN,
+        "dmc": SIMULATOR + DMC,
+        "atari": SIMULATOR + ATARI,
         "gpu": ["onnxruntime-gpu>=1.20"],
         "realsense": ["pyrealsense2>=2.55"],
-        "dev": TRAIN + ROS_WHEELS + ["pyyaml"] + TOOLS,
+        "dev": TRAIN + FROZEN + DMC + ATARI + ROS_WHEELS + ["pyyaml"] + TOOLS,
     },
     entry_points={
         "console_scripts": [
@@ -81,6 +87,7 @@ setup(
             "simulator = sim_training.benchmarks.simulator:measure",
             "learning = sim_training.benchmarks.learning:measure",
             "training = sim_training.benchmarks.training:measure",
+            "games = sim_training.benchmarks.learning:measure_games",
             "gpu_learning = sim_training.benchmarks.learning:measure_gpu",
             "gpu_training = sim_training.benchmarks.training:measure_gpu",
             "scale = sim_training.benchmarks.scale:measure",
@@ -95,6 +102,7 @@ setup(
             "scene = sim_training.commands:scene",
             "expert = sim_training.commands:expert",
             "compare = sim_training.commands:compare",
+            "reproduce = sim_training.commands:reproduce",
             "demo = mvmwm_ros.commands:demo",
             "doctor = mvmwm_ros.commands:doctor",
             "align = mvmwm_ros.commands:align",

@@ -15,7 +15,7 @@ from mvmwm_core.errors import ConfigError
 
 Figures = Iterator[tuple[str, float]]
 
-_ONLY_WHEN_NAMED = ("gpu", "scale")
+_ONLY_WHEN_NAMED = ("games", "gpu", "scale")
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Bench:
 
     parts: tyro.conf.Positional[tuple[str, ...]] = ()
     """By default all that are installed, of decoding, learning, policy, ros, simulator and
-    training. Only when named: scale, which writes 28 GB, gpu_learning and gpu_training."""
+    training. Only when named: games, gpu_learning, gpu_training, and scale, which writes 28 GB."""
     json: bool = False
     """Print one JSON object and nothing else."""
 

@@ -18,10 +18,14 @@ _EXTRAS = {
         "tensorboard",
         "filelock",
         "onnx",
+        "onnx_ir",
         "onnxscript",
         "matplotlib",
     ),
     "sim": ("mujoco", "gymnasium"),
+    "frozen": ("transformers",),
+    "dmc": ("dm_control",),
+    "atari": ("ale_py",),
     "demo": ("rclpy", "sensor_msgs", "builtin_interfaces"),
 }
 
@@ -49,7 +53,7 @@ def main() -> int:
         return 2
     print("usage: mvmwm COMMAND [--help] ...\n")
     for name, point in commands.items():
-        print(f"  {name:8}{point.load().__doc__}")
+        print(f"  {name:11}{point.load().__doc__}")
     return 0
 
 

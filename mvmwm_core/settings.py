@@ -48,7 +48,7 @@ def as_tree(settings: Any) -> Tree:
 
 def overlay(settings: T, changes: Tree, source: object) -> T:
     """`settings` with `changes` made, and checked."""
-    return convert(_merge(as_tree(settings), changes, source), type(settings), source)
+    return convert(merge(as_tree(settings), changes, source), type(settings), source)
 
 
 def flatten(tree: Tree, prefix: str = "") -> Tree:
@@ -61,7 +61,8 @@ def flatten(tree: Tree, prefix: str = "") -> Tree:
     return flat
 
 
-def _merge(base: Tree, changes: Tree, source: object, prefix: str = "") -> Tree:
+def merge(base: Tree, changes: Tree, source: object = "", prefix: str = "") -> Tree:
+    """`base` with `changes` made, of keys that it has."""
     merged = dict(base)
     for key, value in changes.items():
         if key not in base:
@@ -69,5 +70,5 @@ def _merge(base: Tree, changes: Tree, source: object, prefix: str = "") -> Tree:
             hint = f"did you mean {close[0]}?" if close else f"choose from {', '.join(base)}"
             raise ConfigError(f"{source}: unknown key {prefix}{key}; {hint}")
         nested = isinstance(base[key], dict) and isinstance(value, dict)
-        merged[key] = _merge(base[key], value, source, f"{prefix}{key}.") if nested else value
+        merged[key] = merge(base[key], value, source, f"{prefix}{key}.") if nested else value
     return merged

@@ -12,7 +12,7 @@ from mvmwm_core.learning.batch import Batch
 from mvmwm_core.learning.learner import Learner
 from sim_training.config import TrainConfig
 from sim_training.envs.setups import RANDOM
-from sim_training.replay import Replay, Segment, sample_clips, sample_sequences
+from sim_training.replay import Replay, Segment, sample_clips, sample_pairs, sample_sequences
 from sim_training.rollout import Episode
 
 _Load = Callable[[], Batch]
@@ -68,9 +68,12 @@ class Batches:
         return {k: v.to(self._learner.device, non_blocking=True) for k, v in batch.items()}
 
     def _draw_clips(self) -> _Load:
-        count, length = self._config.autoencoder.batch, self._config.autoencoder.clip_length
-        episodes = self._replay.stills or self._replay.episodes
-        clips = sample_clips(episodes, self._share(count), length, self._rng)
+        config, episodes = self._config, self._replay.stills or self._replay.episodes
+        count, length = self._share(config.autoencoder.batch), config.autoencoder.clip_length
+        if config.method == "tcn":
+            clips, length = sample_pairs(episodes, count, config.tcn.gap, self._rng), 2
+        else:
+            clips = sample_clips(episodes, count, length, self._rng)
         return partial(self._load, clips, length, [slice(None)] * len(clips), {})
 
     def _draw_sequences(self, pretraining: bool) -> _Load:
@@ -86,7 +89,8 @@ class Batches:
         firsts = self._rng.integers(choices, size=len(segments)).tolist()
         views = [slice(first, first + spaces.control_views) for first in firsts]
         row = np.arange((plain + expert) * config.length)
-        clone = (row >= plain * config.length) | self._config.demos.relabel
+        demos = self._config.demos
+        clone = ((row >= plain * config.length) | demos.relabel) & demos.clone
         return partial(self._load, segments, config.length, views, {"clone": clone})
 
     def _load(

@@ -10,3 +10,4 @@ evaluate = lazy("sim_training.cli.evaluate", "Measure a policy's success rate in
 scene = lazy("sim_training.cli.scene", "Preview a scene as a sheet of pictures.")
 expert = lazy("sim_training.cli.expert", "Watch and score a task's scripted expert.")
 compare = lazy("sim_training.cli.compare", "Compare runs: learning curves, and a table.")
+reproduce = lazy("sim_training.cli.reproduce", "Rerun one of the papers' experiments.")

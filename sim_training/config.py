@@ -1,19 +1,21 @@
 """What a training run is. Defaults are the paper's viewpoint-robust set-up; presets change them."""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 import tyro
 from msgspec import Meta
 
-from mvmwm_core.config import AgentConfig, Count, Fraction, Size, Weight
+from mvmwm_core.config import AgentConfig, Count, EndToEnd, Fraction, Size, Weight
 from mvmwm_core.errors import ConfigError
+from sim_training.envs.games import SUITES, Suite
+from sim_training.envs.rlbench import TIMEOUT
 from sim_training.envs.seeds import Seed
 from sim_training.envs.setups import RANDOM, USUAL_CAMERAS, CameraName, Setup
 from sim_training.envs.views import ViewLevel
 
-Preset = Literal["debug", "cpu", "keypoint", "robust", "adapt", "gpu", "paper"]
-Simulator = Literal["mujoco", "rlbench"]
+Preset = Literal["debug", "cpu", "compare", "keypoint", "robust", "adapt", "gpu", "paper"]
+Simulator = Literal["mujoco", "rlbench", Suite]
 Interval = Annotated[int, Meta(ge=1, le=10**9)]
 
 _MUJOCO_DEMOS = ("stills", "noise", "gripper_noise", "aim_noise", "relabel")
@@ -26,13 +28,17 @@ class EnvConfig:
     count: Annotated[int, Meta(ge=1, le=256)] = 8
     """Simulators, each in its own process. Ranks share them out, as they do each batch."""
     image_size: Annotated[int, Meta(ge=16, le=512)] = 96
-    max_steps: Size = 150
+    proprioception: bool = False
+    """The policy also takes the tool's pose. Such a policy runs in simulation only."""
+    action_repeat: Annotated[int, Meta(ge=1, le=100)] = 1
+    """Steps of a game for each of the policy's."""
+    max_steps: Interval = 150
     """Of a training episode. Evaluation always has the task's own limit."""
     steps_after_success: Count | None = None
     """Cut training episodes and demos short, this long after success."""
     plain: Fraction = 0.0
     """The part of the training episodes that are played in the plain scene instead."""
-    timeout: Annotated[float, Meta(gt=0, le=10**5)] = 120.0
+    timeout: Annotated[float, Meta(gt=0, le=10**5)] = TIMEOUT
     """Seconds after which a silent RLBench simulator is restarted."""
 
 
@@ -56,6 +62,8 @@ class DemoConfig:
     """Largest deviation, in metres, of where a demo takes the object to be."""
     relabel: bool = False
     """Also clone what the expert would have done in the policy's own episodes."""
+    clone: bool = True
+    """Without this nothing is cloned, and the demos are episodes like any other."""
 
 
 @dataclass(frozen=True)
@@ -116,17 +124,15 @@ class EvaluationConfig:
 @dataclass(frozen=True)
 class TrainConfig(AgentConfig):
     task: str = "pick_cup"
-    """pick_cup, phone_on_base, put_rubbish_in_bin, take_umbrella_out, stack_wine, or your own
-    as my_package:MyTask."""
+    """pick_cup, phone_on_base, put_rubbish_in_bin, take_umbrella_out, stack_wine, your own as
+    my_package:MyTask, or a game such as dmc/cartpole-balance or atari/pong."""
     sim: Simulator = "mujoco"
-    """RLBench is the default with --preset paper and with --demos."""
+    """RLBench is the default with --preset paper and with --demos. A game names its own."""
     setup: Setup = "viewpoint_robust"
     """The autoencoder learns from all cameras. In multi_view the policy sees them all too, and
     otherwise the first."""
     cameras: Annotated[tuple[CameraName, ...], Meta(max_length=8)] = ()
     """Instead of the set-up's own: two random ones, or front and wrist."""
-    method: Literal["mvmwm"] = "mvmwm"
-    learner: Literal["rl"] = "rl"
     preset: Preset = "paper"
     views: ViewLevel = "medium"
     """How far the cameras stray from the front view."""
@@ -150,6 +156,10 @@ class TrainConfig(AgentConfig):
         return self.all_cameras if self.setup == "multi_view" else self.all_cameras[:1]
 
     @property
+    def is_game(self) -> bool:
+        return self.sim in SUITES
+
+    @property
     def offline(self) -> bool:
         """It learns from stored demos alone, and starts no simulator."""
         return bool(self.demos.folder) and not self.schedule.steps + self.schedule.random_episodes
@@ -157,8 +167,13 @@ class TrainConfig(AgentConfig):
     def __post_init__(self) -> None:
         self._check_cameras()
         self._check_simulator()
-        size, patch = self.env.image_size, self.autoencoder.patch_size
-        if not self.autoencoder.stem or size % patch:
+        size, patch = self.env.image_size, self.autoencoder.patch
+        if self.method in get_args(EndToEnd):
+            if size % 8 or size < 48:
+                raise ConfigError(
+                    f"env.image_size is 48, 56, 64 and so on for {self.method}, not {size}"
+                )
+        elif not self.autoencoder.stem or size % patch:
             raise ConfigError(
                 f"autoencoder.stem needs a convolution or more, and its patches ({patch} pixels) "
                 f"must divide env.image_size ({size})"
@@ -202,6 +217,8 @@ class TrainConfig(AgentConfig):
         }
         if wanted := [key for key, value in only_mujoco.items() if value]:
             raise ConfigError(f"{', '.join(wanted)}: only --sim mujoco can do that")
+        if self.is_game:
+            return
         if not demos.episodes:
             raise ConfigError(
                 "RLBench's action bounds come from demos, so demos.episodes can't be 0"

@@ -4,16 +4,18 @@ import os
 from collections.abc import Callable, Generator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
+from mvmwm_core.policy.manifest import GameManifest
 from mvmwm_core.policy.policy import Policy
 from mvmwm_core.scores import describe
 from mvmwm_core.video import VideoWriter, enlarge, tile
 from sim_training.envs.cameras import Blinding
 from sim_training.envs.env import BLIND_STEPS
 from sim_training.envs.parallel import simulators
+from sim_training.envs.rlbench import TIMEOUT
 from sim_training.envs.seeds import Split
 from sim_training.envs.setups import cameras_of
 from sim_training.envs.views import ViewLevel
@@ -23,18 +25,20 @@ from sim_training.rollout import Array, Episode, play
 
 NEAR = 0.05
 """Metres from the grip point within which the tool counts as at the object."""
-_FILMED = 6
+_FILMED, _FILMED_STEPS = 6, 200
+_FIGURES = ("success_rate", "mean_return", "mean_steps", "mean_final_distance", "ends_near_rate")
 _MAX_SIMULATORS = 16
 
 
-class Outcome(NamedTuple):
-    """Of one episode, under the names that their means go by."""
-
-    success_rate: float
-    mean_return: float
-    mean_steps: float
-    mean_final_distance: float
-    ends_near_rate: float
+def outcome_of(episode: Episode) -> dict[str, float]:
+    """Under the names that their means go by. A game has only a return and a length."""
+    rewards = episode["reward"][1:]
+    played = {"mean_return": float(rewards.sum()), "mean_steps": len(rewards)}
+    if "success" not in episode:
+        return played
+    distance = float(episode["distance"][-1])
+    near = {"mean_final_distance": distance, "ends_near_rate": distance < NEAR}
+    return {"success_rate": float(episode["success"][-1])} | played | near
 
 
 @dataclass
@@ -42,57 +46,66 @@ class Tally:
     """What finished episodes came to."""
 
     blinded: bool = False
-    outcomes: list[Outcome] = field(default_factory=list)
+    outcomes: list[dict[str, float]] = field(default_factory=list)
     surprises: list[float] = field(default_factory=list)
     """Each one's greatest, where an exported policy played; of a blinded one, while it was."""
-    _films: dict[int, Array] = field(default_factory=dict)
+    _sensed: dict[int, Episode] = field(default_factory=dict)
 
     def add(self, finished: list[tuple[int, Episode]]) -> None:
         for number, episode in finished:
-            distance, rewards = float(episode["distance"][-1]), episode["reward"][1:]
-            success = float(episode["success"][-1])
-            self.outcomes.append(
-                Outcome(success, float(rewards.sum()), len(rewards), distance, distance < NEAR)
-            )
+            self.outcomes.append(outcome_of(episode))
             if "surprise" in episode:
                 counted = episode["surprise"][-BLIND_STEPS if self.blinded else 0 :]
                 self.surprises.append(float(counted.max()))
-            if number < _FILMED:
-                self._films[number] = episode["pictures"]
+            self._keep(number, episode)
 
     def watch(self, policy: Policy, number: int, demo: Episode) -> None:
         """Instead of playing an episode, the policy looks on at a demo. That has no outcome."""
-        manifest, surprises = policy.manifest, []
-        film = demo["pictures"][:, : len(manifest.cameras)]
+        demo = demo | {"pictures": demo["pictures"][:, : len(policy.manifest.cameras)]}
+        felt, surprises = demo.get("proprioception"), []
         policy.reset()
-        for views, action in zip(film, demo["action"], strict=True):
-            policy.step(
-                dict(zip(manifest.cameras, views, strict=True)), manifest.action.decode(action)
-            )
+        for row, (views, action) in enumerate(zip(demo["pictures"], demo["action"], strict=True)):
+            policy.act(views, action, None if felt is None else felt[row])
             surprises.append(policy.surprise())
         self.surprises.append(max(surprises))
-        if number < _FILMED:
-            self._films[number] = film
+        self._keep(number, demo)
 
     def __str__(self) -> str:
         if not self.outcomes:
             return "its success was not measured, as the run has no simulator"
+        if "success_rate" not in self.outcomes[0]:
+            return f"a mean return of {self.score:.1f} over {len(self.outcomes)} episodes"
         return describe(self.successes, len(self.outcomes))
 
     @property
+    def sensed(self) -> list[Episode]:
+        """What the policy was given in each of the first few episodes."""
+        return [self._sensed[number] for number in sorted(self._sensed)]
+
+    @property
     def films(self) -> list[Array]:
-        """(T, V, S, S, 3) of each of the first few episodes."""
-        return [self._films[number] for number in sorted(self._films)]
+        """(T, V, S, S, 3) of those."""
+        return [episode["pictures"] for episode in self.sensed]
 
     @property
     def successes(self) -> int:
-        return sum(int(outcome.success_rate) for outcome in self.outcomes)
+        return sum(int(outcome["success_rate"]) for outcome in self.outcomes)
+
+    @property
+    def score(self) -> float:
+        """The success rate, or a game's mean return."""
+        return next(iter(self.means().values()))
 
     def means(self, total: Callable[[list[float]], list[float]] = list) -> dict[str, float]:
-        """`total` adds up over ranks, if each has a part of the episodes."""
-        columns = np.reshape(self.outcomes, (-1, len(Outcome._fields)))
-        count, *sums = total([len(columns), *columns.sum(0).tolist()])
-        return {name: value / count for name, value in zip(Outcome._fields, sums, strict=True)}
+        """`total` adds up over ranks, if each has a part of the episodes, or none of them."""
+        columns = {k: [outcome[k] for outcome in self.outcomes if k in outcome] for k in _FIGURES}
+        counts, sums = (total([float(f(c)) for c in columns.values()]) for f in (len, sum))
+        return {k: value / n for k, value, n in zip(_FIGURES, sums, counts, strict=True) if n}
+
+    def _keep(self, number: int, episode: Episode) -> None:
+        if number < _FILMED:
+            keys = episode.keys() & {"pictures", "proprioception"}
+            self._sensed[number] = {key: episode[key][:_FILMED_STEPS] for key in keys}
 
 
 def simulators_for(episodes: int) -> int:
@@ -107,21 +120,26 @@ def policy_episodes(
     seed: int,
     episodes: int,
     blind: Blinding | None = None,
+    timeout: float = TIMEOUT,
 ) -> Generator[list[tuple[int, Episode]], None, None]:
     """As `play` yields them. Each runs until it succeeds, is lost, or reaches the task's limit."""
     manifest = policy.manifest
-    with simulators(
-        manifest.simulator,
-        simulators_for(episodes),
-        manifest.task,
-        manifest.action,
-        world=world,
-        views=views,
-        cameras=cameras_of(manifest),
-        image_size=manifest.image_size,
-        steps_after_success=0,
-        blind=blind,
-    ) as envs:
+    options: dict[str, Any] = {"image_size": manifest.image_size, "timeout": timeout}
+    if isinstance(manifest, GameManifest):
+        options |= {"spec": None, "action_repeat": manifest.action_repeat}
+    else:
+        options |= {
+            "spec": manifest.action,
+            "world": world,
+            "views": views,
+            "cameras": cameras_of(manifest),
+            "steps_after_success": 0,
+            "blind": blind,
+            "proprioception": manifest.proprioception,
+            "key_poses": "actions" if manifest.action_kind == "key_pose" else None,
+        }
+    count = simulators_for(episodes)
+    with simulators(manifest.simulator, count, manifest.task, **options) as envs:
         player = PolicyPlayer(policy)
         yield from play(envs, player, split, seed, range(episodes), notes=player.notes)
 

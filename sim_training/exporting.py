@@ -4,7 +4,9 @@ import logging
 import math
 from collections.abc import Callable
 from contextlib import closing
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from msgspec.structs import asdict, replace
@@ -13,13 +15,14 @@ from mvmwm_core.errors import BundleError
 from mvmwm_core.learning.export import check_parity, export_networks
 from mvmwm_core.learning.quantise import halve, quantise
 from mvmwm_core.models.agent import Agent
-from mvmwm_core.policy.bundle import (
-    AGENT,
-    Bundle,
+from mvmwm_core.policy.bundle import AGENT, Bundle, check_replaceable
+from mvmwm_core.policy.manifest import (
+    AnyManifest,
+    GameManifest,
     Manifest,
     Success,
     Weights,
-    check_replaceable,
+    networks_of,
 )
 from mvmwm_core.policy.policy import Policy
 from mvmwm_core.video import encode_png
@@ -37,13 +40,13 @@ from sim_training.starts import pack
 _REFERENCE_FRAMES = 4
 _LARGE_BYTES = 8_000_000
 _INT8_LOSS = 0.02
-"""The part of the episodes that int8 may lose, net, against float16."""
+"""The part of the episodes, or of a game's return, that int8 may lose against float16."""
 _log = logging.getLogger(__name__)
 
+_OnStep = Callable[[int], object]
 
-def export_run(
-    run: Run, folder: Path, on_step: Callable[[int], object], weights: Weights | None = None
-) -> Tally:
+
+def export_run(run: Run, folder: Path, on_step: _OnStep, weights: Weights | None = None) -> Tally:
     """The policy plays its evaluation episodes; PyTorch must agree with it over the first few.
 
     Unless `weights` says which, they are rounded to float16, and large networks become int8 if
@@ -57,69 +60,96 @@ def export_run(
     give_weights(agent, last_weights(run.folder), run.folder)
     start = pack(config, {name: value.numpy() for name, value in agent.state_dict().items()})
     manifest = replace(_manifest(run), weights="float32" if weights == "float32" else "float16")
+    measure = partial(_watch if config.offline else _play, run)
 
-    def measure(
-        files: dict[str, bytes], count: int, blind: Blinding | None = None, shown: bool = False
-    ) -> Tally:
-        tally, policy = Tally(bool(blind)), Policy(Bundle(manifest, files), provider="cpu")
-        if config.offline:
-            for number, demo in enumerate(() if blind else stored_demos(run, count)):
-                tally.watch(policy, number, demo)
-                on_step(shown)
-            return tally
-        steps = policy_episodes(
-            policy, config.views, run.record.world, Split.VALIDATION, config.seed, count, blind
-        )
-        with closing(steps):
-            for finished in steps:
-                tally.add(finished)
-                on_step(len(finished) if shown else 0)
-        return tally
+    def unshown(finished: int) -> None:
+        on_step(0)
 
     if manifest.weights == "float16":
         for parameter in agent.parameters():
             parameter.data = parameter.data.half().float()
-    full = export_networks(agent)
+    full = export_networks(agent, networks_of(manifest))
     files = full if weights == "float32" else {name: halve(data) for name, data in full.items()}
-    tally = measure(files, episodes, shown=True)
-    check_parity(agent, Policy(Bundle(manifest, files), provider="cpu"), tally.films)
+    policy = Policy(Bundle(manifest, files), provider="cpu")
+    tally = measure(policy, episodes, on_step)
+    check_parity(agent, policy, tally.sensed)
 
     large = sum(map(len, full.values())) > _LARGE_BYTES
-    if weights == "int8" or (weights is None and large and not config.offline):
+    if weights == "int8" or (weights is None and large and tally.outcomes):
         small = {name: quantise(network) for name, network in full.items()}
-        rough = measure(small, episodes)
-        result = f"int8 succeeded {rough.successes} times, and float16 {tally.successes}"
-        if rough.successes >= tally.successes - _INT8_LOSS * episodes:
-            manifest, files, tally = replace(manifest, weights="int8"), small, rough
+        rough_policy = Policy(Bundle(manifest, small), provider="cpu")
+        rough = measure(rough_policy, episodes, unshown)
+        result = f"with int8, {rough}; with float16, {tally}"
+        if rough.score >= tally.score - _INT8_LOSS * max(abs(tally.score), 1):
+            manifest = replace(manifest, weights="int8")
+            files, policy, tally = small, rough_policy, rough
         elif weights:
-            raise BundleError(f"of {episodes} episodes, {result}; nothing was written")
+            raise BundleError(f"{result}; nothing was written")
         _log.info("%s; the bundle is %s", result, manifest.weights)
 
-    blinded = [measure(files, math.ceil(episodes / 4), how).surprises for how in BLINDINGS]
-    limit = surprise_limit(tally.surprises, [peak for peaks in blinded for peak in peaks])
+    if isinstance(manifest, GameManifest):
+        manifest = replace(manifest, mean_return=tally.score)
+    elif tally.outcomes:
+        manifest = replace(manifest, success=Success(tally.score, episodes, config.views))
+    if manifest.action_kind == "delta_position":
+        blinded = [measure(policy, math.ceil(episodes / 4), unshown, how) for how in BLINDINGS]
+        peaks = [peak for kind in blinded for peak in kind.surprises]
+        manifest = replace(manifest, surprise_limit=surprise_limit(tally.surprises, peaks))
     for index, film in enumerate(tally.films[:_REFERENCE_FRAMES]):
         files[f"reference_{index}.png"] = encode_png(np.hstack(film[0]))
-    success = (
-        None if config.offline else Success(tally.successes / episodes, episodes, config.views)
-    )
-    manifest = replace(manifest, success=success, surprise_limit=limit)
     Bundle(manifest, files | {AGENT: start}).save(folder)
     return tally
 
 
-def _manifest(run: Run) -> Manifest:
+def _play(
+    run: Run, policy: Policy, count: int, on_step: _OnStep, blind: Blinding | None = None
+) -> Tally:
+    config, world, tally = run.record.config, run.record.world, Tally(bool(blind))
+    steps = policy_episodes(
+        policy, config.views, world, Split.VALIDATION, config.seed, count, blind, config.env.timeout
+    )
+    with closing(steps):
+        for finished in steps:
+            tally.add(finished)
+            on_step(len(finished))
+    return tally
+
+
+def _watch(
+    run: Run, policy: Policy, count: int, on_step: _OnStep, blind: Blinding | None = None
+) -> Tally:
+    """With no simulator there are only the stored demos, and none of them is blind."""
+    tally = Tally()
+    for number, demo in enumerate(() if blind else stored_demos(run, count)):
+        tally.watch(policy, number, demo)
+        on_step(1)
+    return tally
+
+
+def _manifest(run: Run) -> AnyManifest:
     record, config = run.record, run.record.config
     cameras = bundle_names(config.control_cameras)
+    shared: dict[str, Any] = {
+        "task": config.task,
+        "simulator": config.sim,
+        "cameras": cameras,
+        "image_size": config.env.image_size,
+        "command": record.command,
+        "commit": record.commit,
+    }
+    if config.is_game:
+        return GameManifest(
+            **shared,
+            action_kind="discrete" if record.spaces.discrete else "continuous",
+            action_repeat=config.env.action_repeat,
+        )
     return Manifest(
-        task=config.task,
-        simulator=config.sim,
-        cameras=cameras,
-        image_size=config.env.image_size,
+        **shared,
         field_of_view=FIELD_OF_VIEW,
         field_of_view_by_camera={"wrist": WRIST_FOV} if "wrist" in cameras else {},
+        proprioception=config.env.proprioception,
+        action_kind="key_pose" if config.learner == "bc" else "delta_position",
         **asdict(run.brief()),
         views=config.views,
         view_ranges=view_ranges(config.views, record.world.camera if record.world else Orbit()),
-        command=record.command,
-        commit=record.commit,
     )

@@ -7,7 +7,7 @@ from sim_training.config import TrainConfig
 from sim_training.envs.rlbench.catalogue import ENTRIES, entry_of
 from sim_training.envs.rlbench.install import require_rlbench
 from sim_training.envs.rlbench.stored import find_episodes, read_demo
-from sim_training.run import is_run
+from sim_training.run import is_run, spaces_of
 from sim_training.starts import check_start
 
 
@@ -24,6 +24,17 @@ def preflight(config: TrainConfig, out: Path, ranks: int) -> None:
         raise ConfigError(f"each of the {ranks} ranks needs a demo, or else a random episode")
     if 0 < config.demos.stills < ranks:
         raise ConfigError(f"each of the {ranks} ranks needs one of demos.stills")
+    if config.world_model.objective in ("infonce", "triplet") and config.batch.sequences <= ranks:
+        raise ConfigError(
+            "a contrastive loss takes its negatives from the other sequences of a rank's batch, so "
+            f"batch.sequences must be more than {ranks}"
+        )
+    if new and config.is_game:
+        spaces_of(config)
+    if new and config.frozen.name:
+        from mvmwm_core.models.agent import make_features
+
+        make_features(config, spaces_of(config))
     if new and config.init_from:
         check_start(config)
 

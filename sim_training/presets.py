@@ -1,9 +1,15 @@
 """Named sizes of a run, as changes to the paper's numbers."""
 
-from mvmwm_core.errors import ConfigError
-from mvmwm_core.settings import Tree, overlay
+import functools
+
+from mvmwm_core.config import LearnerName, Method
+from mvmwm_core.settings import Tree, as_tree, convert, merge
+from sim_training.combinations import Combination, require_existing
 from sim_training.config import Preset, Simulator, TrainConfig
+from sim_training.envs.games import SUITES
 from sim_training.envs.setups import Setup
+from sim_training.game_presets import game_layers
+from sim_training.recipes import imitation_layers, method_layers
 
 _SMALL_MLP = {"width": 256, "depth": 2}
 _TINY_MLP = {"width": 32, "depth": 1}
@@ -41,6 +47,7 @@ _CPU: Tree = {
         "freeze_autoencoder": True,
     },
     "evaluation": {"every": 4000, "episodes": 48},
+    "tcn": {"gap": 5},
     "autoencoder": {
         "stem": (16, 32, 48, 96),
         "width": 96,
@@ -67,6 +74,7 @@ _CPU: Tree = {
         "width": 64,
         "depth": 1,
         "heads": 2,
+        "channels": 16,
         "deter": 256,
         "hidden": 256,
         "variables": 16,
@@ -89,6 +97,30 @@ _CPU: Tree = {
         "critic_optimiser": {"lr": 5e-4},
     },
 }
+
+_NO_STATE: Tree = {
+    "autoencoder": {"state_weight": 0, "keypoint_weight": 0},
+    "world_model": {"state_weight": 0},
+}
+
+_COMPARE: Tree = {
+    "env": {"count": 4},
+    "demos": {"episodes": 1500},
+    "batch": {"reuse": 12, "cached": 200},
+    "schedule": {"autoencoder_updates": 1500, "control_updates": 1500, "steps": 4000},
+    "evaluation": {"every": 1000, "episodes": 8, "final_episodes": 4},
+    "augment": {"contrast": 0.0, "brightness": 0.0},
+    "world_model": {
+        "deter": 128,
+        "hidden": 128,
+        "mlp": {"width": 128},
+        "decoded": 0.1,
+        "bc_weight": 5.0,
+        "bc_logit_weight": 2.0,
+    },
+    "behaviour": {"mlp": {"width": 128}, "horizon": 5, "bc_weight": 30.0, "bc_logit_weight": 2.0},
+}
+"""One budget for every method, and no help that only some of them could take."""
 
 _KEYPOINT: Tree = {
     "env": {"count": 16, "steps_after_success": 4},
@@ -153,6 +185,7 @@ _DEBUG: Tree = {
     "batch": {"sequences": 3, "expert_sequences": 1, "length": 8},
     "schedule": {"autoencoder_updates": 20, "control_updates": 10, "steps": 160},
     "evaluation": {"every": 80, "episodes": 2, "final_episodes": 2},
+    "tcn": {"gap": 5},
     "autoencoder": {
         "stem": (4, 4, 8, 8),
         "width": 16,
@@ -165,6 +198,7 @@ _DEBUG: Tree = {
     "world_model": {
         "width": 16,
         "depth": 1,
+        "channels": 2,
         "deter": 32,
         "hidden": 32,
         "variables": 4,
@@ -186,6 +220,7 @@ _GPU: Tree = SAVINGS | {
 _LAYERS: dict[Preset, list[Tree]] = {
     "debug": [_DEBUG],
     "cpu": [_CPU],
+    "compare": [_CPU, _NO_STATE, _COMPARE],
     "keypoint": [_CPU, _KEYPOINT],
     "robust": [_CPU, _KEYPOINT, _ROBUST],
     "adapt": [_CPU, _KEYPOINT, _ROBUST, _ADAPT],
@@ -201,32 +236,47 @@ _FIXED_CAMERAS: Tree = {
 }
 """The paper's single-view and multi-view set-ups."""
 
-_WITHOUT_HELP: Tree = {
+_WITHOUT_HELP: Tree = _NO_STATE | {
     "env": {"count": 8, "max_steps": 150, "steps_after_success": None},
     "demos": {"episodes": 100, "noise": 0, "aim_noise": 0, "gripper_noise": 0, "relabel": False},
     "batch": {"expert_sequences": 12},
-    "autoencoder": {"state_weight": 0, "keypoint_weight": 0},
-    "world_model": {"state_weight": 0},
 }
-"""Takes back what only MuJoCo can give the `cpu` and `gpu` presets."""
+"""Takes back what only MuJoCo can give the `cpu`, `compare` and `gpu` presets."""
 
 
 def preset_config(
-    preset: Preset, setup: Setup = "viewpoint_robust", sim: Simulator = "mujoco", length: float = 1
+    preset: Preset,
+    setup: Setup = "viewpoint_robust",
+    sim: Simulator = "mujoco",
+    task: str = "pick_cup",
+    method: Method = "mvmwm",
+    learner: LearnerName = "rl",
 ) -> TrainConfig:
-    """`length` stretches the presets' short episodes, for a task that takes longer than the cup."""
+    combination = Combination(sim, setup, method, learner, preset)
+    require_existing(combination)
     layers = _LAYERS[preset]
-    if setup != "viewpoint_robust":
+    if sim in SUITES:
+        layers = game_layers(preset, sim, task)
+    elif setup != "viewpoint_robust":
         layers = [_FIXED_CAMERAS, *layers, {"views": "fixed"}]
-    if sim == "rlbench" and _KEYPOINT in layers:
-        raise ConfigError(f"the preset {preset} needs --sim mujoco; RLBench has no keypoints")
-    if sim == "rlbench" and preset in ("cpu", "gpu"):
+    if sim == "rlbench" and preset in ("cpu", "compare", "gpu"):
         layers = [*layers, _WITHOUT_HELP]
-    config = TrainConfig(preset=preset, setup=setup)
-    for layer in layers:
-        config = overlay(config, layer, f"preset {preset}")
-    if preset == "debug" or sim == "rlbench":
-        length = 1
-    env, demos = (min(round(length * part.max_steps), 150) for part in (config.env, config.demos))
-    last = {"sim": sim, "env": {"max_steps": env}, "demos": {"max_steps": demos}}
-    return overlay(config, last, f"preset {preset}")
+    if learner == "bc":
+        layers = [*layers, *imitation_layers(preset)]
+    tree = functools.reduce(merge, layers, as_tree(TrainConfig()) | combination._asdict())
+    tree = functools.reduce(merge, method_layers(combination, tree), tree)
+    if sim == "mujoco":
+        length = _length(task)
+        length = 1 if preset == "debug" else length
+        for part in (tree["env"], tree["demos"]):
+            part["max_steps"] = min(round(length * part["max_steps"]), 150)
+    return convert(tree, TrainConfig, f"preset {preset}")
+
+
+def _length(task: str) -> float:
+    """A task that takes longer than the cup stretches the presets' short episodes."""
+    if task == TrainConfig.task:
+        return 1
+    from sim_training.envs.registry import task_type  # `--help` need not wait for MuJoCo.
+
+    return task_type(task).length

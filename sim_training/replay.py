@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple, get_args
 
@@ -19,7 +19,7 @@ Source = Literal["still", "demo", "random", "policy"]
 """Who played an episode; stills are demos whose frames don't belong together."""
 
 _NAME = re.compile(rf"({'|'.join(get_args(Source))})-(\d+)-(\d+)\.safetensors")
-_COLUMNS = ("action", "reward", "terminal", "expert", "state", "keypoints")
+_COLUMNS = {"action", "reward", "terminal", "expert", "state", "keypoints", "proprioception"}
 
 
 class Stored(NamedTuple):
@@ -77,7 +77,7 @@ class Replay:
         path, rows = self._folder / segment.episode.name, slice(segment.start, segment.stop)
         try:
             with safe_open(path, "numpy") as file:
-                part = {key: file.get_slice(key)[rows] for key in _COLUMNS}
+                part = {key: file.get_slice(key)[rows] for key in sorted(_COLUMNS & {*file.keys()})}
                 part["pictures"] = file.get_slice("pictures")[rows, views]
         except SafetensorError as error:
             raise RunError(
@@ -112,12 +112,31 @@ def sample_clips(
     episodes: Sequence[Stored], count: int, length: int, rng: np.random.Generator
 ) -> list[Segment]:
     """Runs of consecutive frames, each within one episode."""
-    if not any(episode.rows >= length for episode in episodes):
-        raise RunError(f"no episode is as long as a clip of {length} frames")
-    clips: list[Segment] = []
-    while len(clips) < count:
-        episode = episodes[int(rng.integers(len(episodes)))]
-        if episode.rows >= length:
-            start = int(rng.integers(episode.rows - length + 1))
-            clips.append(Segment(episode, start, start + length))
+    clips = []
+    for episode in _long_enough(episodes, count, length, rng):
+        start = int(rng.integers(episode.rows - length + 1))
+        clips.append(Segment(episode, start, start + length))
     return clips
+
+
+def sample_pairs(
+    episodes: Sequence[Stored], count: int, gap: int, rng: np.random.Generator
+) -> list[Segment]:
+    """Single frames, each two of one episode and at least `gap` steps apart."""
+    frames = []
+    for episode in _long_enough(episodes, count, gap + 1, rng):
+        first, second = sorted(rng.choice(episode.rows - gap + 1, 2, replace=False).tolist())
+        frames += [Segment(episode, row, row + 1) for row in (first, second + gap - 1)]
+    return frames
+
+
+def _long_enough(
+    episodes: Sequence[Stored], count: int, rows: int, rng: np.random.Generator
+) -> Iterator[Stored]:
+    if not any(episode.rows >= rows for episode in episodes):
+        raise RunError(f"no episode is as long as a clip of {rows} frames")
+    while count:
+        episode = episodes[int(rng.integers(len(episodes)))]
+        if episode.rows >= rows:
+            count -= 1
+            yield episode

@@ -18,7 +18,7 @@ from sim_training.envs.rlbench.stored import find_episodes, read_demo
 from sim_training.envs.seeds import Split, episode_seed
 from sim_training.progress import progress_bar
 from sim_training.replay import Replay
-from sim_training.run import Run
+from sim_training.run import Run, turns
 
 _UNUSED = ActionSpec(Box((-1, -1, -1), (1, 1, 1)), TARGETS)
 """A demo is not played through actions."""
@@ -33,18 +33,23 @@ def add_rlbench_demos(run: Run, replay: Replay, pause: Callable[[], None]) -> No
         _gather(run, replay, pause)
         if team.leads:
             demos = [_load(path, "pose", "gripper_open") for path in _kept(folder).values()]
-            run.save_brief(brief_of(demos, entry_of(run.record.config.task).turns))
+            run.save_brief(brief_of(demos, turns(run.record.config)))
         team.wait()
-    spec, stored = run.brief().action, {episode.number for episode in replay.demos}
+    stored = {episode.number for episode in replay.demos}
     for number, path in _kept(folder).items():
         if team.owns(number) and number not in stored:
-            replay.add("demo", number, as_episode(_load(path), spec))
+            replay.add("demo", number, _episode(run, path))
 
 
 def stored_demos(run: Run, count: int) -> Iterator[Demo]:
     """The first few, as episodes."""
-    spec, paths = run.brief().action, list(_kept(run.subfolder("demos")).values())
-    return (as_episode(_load(path), spec) for path in paths[:count])
+    return (_episode(run, path) for path in list(_kept(run.subfolder("demos")).values())[:count])
+
+
+def _episode(run: Run, path: Path) -> Demo:
+    config = run.record.config
+    key_poses, felt = config.learner == "bc", config.env.proprioception
+    return as_episode(_load(path), run.brief().action, key_poses, felt)
 
 
 def _gather(run: Run, replay: Replay, pause: Callable[[], None]) -> None:

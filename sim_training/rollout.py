@@ -12,10 +12,11 @@ from sim_training.envs.seeds import Split, episode_seed
 Array = NDArray[Any]
 Episode = dict[str, Array]
 """Rows (T, ...), as `mvmwm_core.learning.batch` describes them, and the rest of `_FROM_INFO`."""
-Player = Callable[[Array, Array, Array], Array]
-"""Each simulator's pictures, whether its episode starts, and a demo's action, to actions."""
+Player = Callable[[Array, Array, dict[str, Array]], Array]
+"""Each simulator's pictures, whether its episode starts, and the `_TOLD` it has, to actions."""
 
-_FROM_INFO = ("expert", "state", "keypoints", "success", "distance", "angles")
+_TOLD = ("demo", "proprioception")
+_FROM_INFO = ("expert", "state", "keypoints", "success", "distance", "angles", "proprioception")
 
 
 def play(
@@ -36,11 +37,13 @@ def play(
     playing: list[int | None] = [None] * count
     rows: list[list[Episode]] = [[] for _ in range(count)]
     first = np.ones(count, bool)
-    demo = np.zeros(envs.action_space.shape or (), np.float32)
+    told: dict[str, Array] = {}
+    rest = np.zeros(envs.action_space.shape or (), np.float32)
 
     def record(which: Array, info: dict[str, Array], **columns: Array) -> None:
-        columns |= {key: info[key] for key in _FROM_INFO}
-        demo[which] = info["demo"][which]
+        columns |= {key: info[key] for key in _FROM_INFO if key in info}
+        for key in info.keys() & _TOLD:
+            told.setdefault(key, info[key].copy())[which] = info[key][which]
         for env in np.flatnonzero(which):
             rows[env].append({key: column[env] for key, column in columns.items()})
 
@@ -53,11 +56,11 @@ def play(
                 return
             seeds: Any = [episode_seed(split, seed, index or 0) for index in playing]
             pictures, info = envs.reset(seed=seeds, options={"reset_mask": first.copy()})
-            none, rest = np.zeros(count, bool), np.zeros_like(demo)
+            none = np.zeros(count, bool)
             record(
                 first, info, pictures=pictures, action=rest, reward=info["reward"], terminal=none
             )
-        action = player(pictures, first, demo).astype(np.float32)
+        action = player(pictures, first, told).astype(np.float32)
         envs.step_async(action)
         for episode, note in zip(rows, notes, strict=False):
             episode[-1] |= note
@@ -82,4 +85,4 @@ def play(
 
 def _stack(rows: list[Episode]) -> Episode:
     episode = {key: np.stack([row[key] for row in rows if key in row]) for key in rows[0]}
-    return episode | {key: episode[key].astype(np.float32) for key in ("reward", "distance")}
+    return {k: v.astype(np.float32) if v.dtype == np.float64 else v for k, v in episode.items()}

@@ -14,8 +14,10 @@ from mvmwm_core.config import Spaces
 from mvmwm_core.errors import ConfigError, RunError, too_new
 from mvmwm_core.files import PARTIAL, write_whole
 from mvmwm_core.policy.action import ActionSpec
+from mvmwm_core.policy.poses import PROPRIOCEPTION_SIZE
 from mvmwm_core.settings import Tree, as_tree, flatten
 from sim_training.config import TrainConfig
+from sim_training.envs.games.env import make_game
 from sim_training.envs.registry import task_type
 from sim_training.envs.rlbench.catalogue import entry_of
 from sim_training.envs.simulation import Brief
@@ -33,7 +35,7 @@ class Record(msgspec.Struct, frozen=True):
     config: TrainConfig
     spaces: Spaces
     action: ActionSpec | None
-    """None with RLBench, whose bounds come from the demos."""
+    """None with RLBench, whose bounds come from the demos, and for a game."""
     command: str
     commit: str | None
     world: World | None = None
@@ -115,13 +117,22 @@ def claim(folder: Path, config: TrainConfig, command: str) -> Iterator[Run]:
 
 def spaces_of(config: TrainConfig) -> Spaces:
     views = config.env.image_size, len(config.all_cameras), len(config.control_cameras)
+    if config.is_game:
+        with make_game(config.task, config.env.image_size, config.env.action_repeat) as game:
+            return Spaces(*views, game.action_size, discrete=game.discrete)
+    felt = PROPRIOCEPTION_SIZE if config.env.proprioception else 0
     if config.sim == "rlbench":
-        return Spaces(*views, action_size=7 if entry_of(config.task).turns else 4)
+        return Spaces(*views, 7 if turns(config) else 4, proprioception_size=felt)
     task = task_type(config.task)()
     task.reset(np.random.default_rng(0))
     if config.autoencoder.keypoints > (most := len(task.keypoints())):
         raise ConfigError(f"autoencoder.keypoints can be at most the task's {most}")
-    return Spaces(*views, action_size=task.action_spec.size, state_size=len(task.state()))
+    return Spaces(*views, task.action_spec.size, len(task.state()), proprioception_size=felt)
+
+
+def turns(config: TrainConfig) -> bool:
+    """Whether the tool may turn in RLBench. Its demos always do, so their key poses have to."""
+    return entry_of(config.task).turns or config.learner == "bc"
 
 
 def _new_record(config: TrainConfig, world: World | None, command: str) -> Record:

@@ -12,6 +12,8 @@ from sim_training.rollout import Array
 from sim_training.run import Run, is_run, spaces_of
 
 _CONFIG, _SCALE = "config", "/scale"
+_ABOUT = ("task", "sim", "setup", "cameras", "method", "learner", "tcn", "frozen")
+_SENSES = ("image_size", "proprioception", "action_repeat")
 
 
 def pack(config: TrainConfig, weights: dict[str, Array]) -> bytes:
@@ -46,10 +48,10 @@ def start_settings(name: str) -> Tree:
         config = as_tree(Run.open(folder).record.config)
     else:
         config = msgspec.json.decode(_unpack(name)[_CONFIG].tobytes())
-    about = {key: config[key] for key in ("task", "sim", "setup", "cameras") if key in config}
+    about = {key: config[key] for key in _ABOUT if key in config}
     return (
         about
-        | {"env": {"image_size": config["env"]["image_size"]}}
+        | {"env": {key: value for key, value in config["env"].items() if key in _SENSES}}
         | {
             part: {k: v for k, v in config[part].items() if not k.endswith(("optimiser", "batch"))}
             for part in ("autoencoder", "world_model", "behaviour")

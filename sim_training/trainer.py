@@ -72,14 +72,17 @@ class Trainer:
     def train(self) -> None:
         demos, schedule = self._config.demos, self._config.schedule
         noise = demos.noise, demos.gripper_noise, demos.aim_noise
-        options = {"max_steps": demos.max_steps, "demo_noise": noise}
+        imitates = self._config.learner == "bc"
+        options: dict[str, Any] = {"key_poses": "labels"} if imitates else {"demo_noise": noise}
+        options["max_steps"] = demos.max_steps
         with closing(self._keeper.metrics), closing(self._batches):
             if self._config.sim == "rlbench":
                 add_rlbench_demos(self._run, self._replay, self._keeper.pause)
             else:
                 self._prefill("still", demonstrate, demos.stills, stills=True, **options)
                 self._prefill("demo", demonstrate, demos.episodes, **options)
-            self._prefill("random", RandomPlayer(self._rng), schedule.random_episodes)
+            at_random = RandomPlayer(self._rng, self._agent.spaces)
+            self._prefill("random", at_random, schedule.random_episodes)
             self._pretrain("autoencoder", "2/5 autoencoder", schedule.autoencoder_updates)
             self._pretrain("world_model", "3/5 world model", schedule.control_updates)
             self._learn_online()
@@ -112,11 +115,10 @@ class Trainer:
         if not schedule.steps or progress.exported:
             return None
         numbers = itertools.count(max((episode.number + 1 for episode in played), default=0))
+        to_the_end = {"cameras": config.control_cameras, "steps_after_success": 0}
         with (
             self._envs() as envs,
-            self._envs(
-                cameras=config.control_cameras, max_steps=None, steps_after_success=0
-            ) as evaluation_envs,
+            self._envs(max_steps=None, **({} if config.is_game else to_the_end)) as evaluation_envs,
             self._bar("4/5 policy", schedule.steps, "steps", steps) as bar,
         ):
             player, tally = AgentPlayer(self._agent, envs.num_envs, explore=True), Tally()
@@ -124,14 +126,14 @@ class Trainer:
             while True:
                 if progress.evaluations <= steps // config.evaluation.every:
                     self._earn(steps)
-                    bar.set_postfix(success=f"{self._evaluate(evaluation_envs, steps):.0%}")
+                    bar.set_postfix_str(self._evaluate(evaluation_envs, steps))
                 if steps == schedule.steps:
                     return self._earn(steps)
                 tally.add(next(collected))
                 taken = min(envs.num_envs * self._team.size, schedule.steps - steps)
                 steps += taken
                 bar.update(taken)
-                if len(tally.outcomes) >= _LOG_EPISODES:
+                if len(tally.outcomes) >= (1 if config.is_game else _LOG_EPISODES):
                     self._keeper.metrics.write("train", steps, tally.means())
                     tally = Tally()
 
@@ -149,7 +151,7 @@ class Trainer:
             self._updater.update("autoencoder" if its_turn else "world_model", pretraining=False)
             self._keeper.pause()
 
-    def _evaluate(self, envs: Envs, steps: int) -> float:
+    def _evaluate(self, envs: Envs, steps: int) -> str:
         config, team, tally = self._config, self._team, Tally()
         player = AgentPlayer(self._agent, envs.num_envs, explore=False)
         numbers = filter(team.owns, range(config.evaluation.episodes))
@@ -161,7 +163,8 @@ class Trainer:
             write_video(self._run.subfolder("videos") / f"{steps:07d}.mp4", tally.films)
         self._keeper.metrics.write("evaluation", steps, means)
         self._keeper.progress.evaluations = steps // config.evaluation.every + 1
-        return means["success_rate"]
+        shown = "return={mean_return:.0f}" if config.is_game else "success={success_rate:.0%}"
+        return shown.format_map(means)
 
     def _export(self) -> None:
         folder, episodes = self._run.folder / "policy", self._config.evaluation.final_episodes
@@ -205,19 +208,21 @@ class Trainer:
 
     def _envs(self, **changes: Any) -> AbstractContextManager[Envs]:
         config = self._config
-        options = {
-            "world": self._run.record.world,
-            "plain": config.env.plain,
-            "views": config.views,
-            "cameras": config.all_cameras,
-            "image_size": config.env.image_size,
-            "max_steps": config.env.max_steps,
-            "steps_after_success": config.env.steps_after_success,
-        }
-        count, spec = self._team.share(config.env.count), self._run.brief().action
-        return simulators(
-            config.sim, count, config.task, spec, config.env.timeout, **options | changes
-        )
+        env, count = config.env, self._team.share(config.env.count)
+        options: dict[str, Any] = {"image_size": env.image_size, "max_steps": env.max_steps}
+        if config.is_game:
+            options |= {"spec": None, "action_repeat": env.action_repeat}
+        else:
+            options |= {
+                "spec": self._run.brief().action,
+                "world": self._run.record.world,
+                "plain": env.plain,
+                "views": config.views,
+                "cameras": config.all_cameras,
+                "steps_after_success": env.steps_after_success,
+                "proprioception": env.proprioception,
+            }
+        return simulators(config.sim, count, config.task, timeout=env.timeout, **options | changes)
 
     def _bar(self, label: str, total: int, unit: str, done: int = 0) -> "tqdm[NoReturn]":
         return progress_bar(label, total, unit, done, shown=self._team.leads)

@@ -12,6 +12,7 @@ from mvmwm_core.files import write_whole
 from mvmwm_core.learning.batch import Batch, Metrics
 from mvmwm_core.learning.learner import Learner, NonFiniteError
 from mvmwm_core.learning.representation import reconstruct
+from mvmwm_core.models.autoencoder import Autoencoder
 from mvmwm_core.video import tile
 from sim_training.batches import Batches
 from sim_training.metrics import MetricsLog
@@ -35,7 +36,8 @@ class Updater:
         self._losses: dict[Part, list[Metrics]] = defaultdict(list)
 
     def count(self, part: Part) -> int:
-        return int(self._learner.optimisers[part].updates)
+        optimiser = self._learner.optimisers.get(part)  # Not every method has an autoencoder.
+        return int(optimiser.updates) if optimiser else 0
 
     def update(self, part: Part, pretraining: bool) -> None:
         for _ in range(_MAX_SKIPPED):
@@ -72,9 +74,9 @@ class Updater:
             }
             self._metrics.write(part, updates, means)
             losses.clear()
-        if part == "autoencoder" and (last or updates % _PICTURE_UPDATES == 0):
+        model, due = self._learner.agent.autoencoder, last or updates % _PICTURE_UPDATES == 0
+        if part == "autoencoder" and due and isinstance(model, Autoencoder):
             # A row each of the frames, what is shown of them, and their reconstruction.
-            model = self._learner.agent.autoencoder
             panels = reconstruct(model, config.autoencoder, batch["pictures"][:2])
             picture = tile(panels.flatten(1, 3).cpu().numpy())
             self._metrics.write_picture("reconstruction", updates, picture)

@@ -12,6 +12,8 @@ is_first   the recurrent state starts afresh here
 terminal   the episode ended here, other than by running out of time
 expert     (A,) the expert's action from here, to clone where `clone` is set
 state      the simulator's state, and `keypoints` (V, K, 2), its points in each picture
+
+A game has none of the last three. A policy that feels its arm also has `proprioception`.
 """
 
 Metrics = dict[str, Tensor]

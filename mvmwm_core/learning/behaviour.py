@@ -7,7 +7,8 @@ from torch import Tensor
 
 from mvmwm_core.learning.batch import Batch, Metrics, masked_mean
 from mvmwm_core.models.agent import Agent
-from mvmwm_core.models.distributions import TruncatedNormal, symexp
+from mvmwm_core.models.distributions import symexp
+from mvmwm_core.models.heads import Distribution
 from mvmwm_core.models.masking import random_part
 from mvmwm_core.models.rssm import State
 
@@ -29,19 +30,17 @@ def lambda_returns(reward: Tensor, discount: Tensor, value: Tensor, lam: float) 
     return torch.stack(returns[:0:-1], dim=1)
 
 
-def imagine(agent: Agent, state: State, horizon: int) -> tuple[Tensor, TruncatedNormal]:
+def imagine(agent: Agent, state: State, horizon: int) -> tuple[Tensor, Distribution]:
     """The features of s_0...s_H, and the actor's distributions at s_0...s_{H-1}.
 
     Gradients reach the actor through its actions and the dynamics, not through its input.
     """
-    features, locs, stds = [state.features], [], []
+    actor, features, outputs = agent.actor, [state.features], []
     for _ in range(horizon):
-        policy = agent.actor(features[-1].detach())
-        state = agent.world_model.rssm.imagine(state, policy.sample())
+        outputs.append(actor.outputs(features[-1].detach()))
+        state = agent.world_model.rssm.imagine(state, actor.distribution(outputs[-1]).sample())
         features.append(state.features)
-        locs.append(policy.loc)
-        stds.append(policy.std)
-    return torch.stack(features, 1), TruncatedNormal(torch.stack(locs, 1), torch.stack(stds, 1))
+    return torch.stack(features, 1), actor.distribution(torch.stack(outputs, 1))
 
 
 def behaviour_losses(agent: Agent, posterior: State, batch: Batch) -> BehaviourLosses:

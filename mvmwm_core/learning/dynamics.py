@@ -5,7 +5,8 @@ from torch.nn import functional as F
 
 from mvmwm_core.config import WorldModelConfig
 from mvmwm_core.learning.batch import Batch, Metrics, masked_mean
-from mvmwm_core.models.distributions import balanced_kl, symlog
+from mvmwm_core.learning.contrastive import info_nce, semi_hard_triplet
+from mvmwm_core.models.distributions import symlog
 from mvmwm_core.models.masking import random_part, take
 from mvmwm_core.models.rssm import State
 from mvmwm_core.models.world_model import WorldModel
@@ -15,24 +16,23 @@ def dynamics_loss(
     model: WorldModel, config: WorldModelConfig, batch: Batch
 ) -> tuple[Tensor, Metrics, State]:
     """The loss, its parts, and the posterior states (B, T), detached, to imagine from."""
-    tokens = batch["tokens"].flatten(0, 1).float()
-    embeddings = model.encoder(tokens).unflatten(0, batch["reward"].shape)
+    tokens, felt = batch["tokens"].flatten(0, 1).float(), batch.get("proprioception")
+    embeddings = model.embed(tokens, None if felt is None else felt.flatten(0, 1))
+    embeddings = embeddings.unflatten(0, batch["reward"].shape)
     states, posterior = model.rssm.observe(batch["action"], embeddings, batch["is_first"])
     features = states.features
 
-    kl = balanced_kl(posterior, model.rssm.prior(states.deter), config.kl_balance)
-    numbers = random_part(config.decoded, tokens.shape[:2], tokens.device)
-    decoded = model.decoder(features.flatten(0, 1), numbers).float()
+    kl = model.rssm.latent.balanced_kl(posterior, model.rssm.prior(states.deter), config.kl_balance)
+    observation = _observation_loss(model, config, features, tokens.detach(), embeddings)
     discount = config.discount * ~batch["terminal"]
-    metrics = {
+    metrics = observation | {
         "kl": kl.mean(),
-        "feature": F.mse_loss(decoded, take(tokens, numbers)) * tokens.shape[-1],
         "reward": F.mse_loss(model.reward_head(features), symlog(batch["reward"])),
         "discount": F.binary_cross_entropy_with_logits(model.discount_head(features), discount),
     }
     loss = (
         (config.kl_weight * kl).clamp(config.kl_min, config.kl_max).mean()
-        + config.feature_weight * metrics["feature"]
+        + config.feature_weight * sum(observation.values())
         + config.reward_weight * metrics["reward"]
         + metrics["discount"]
     )
@@ -44,3 +44,25 @@ def dynamics_loss(
         metrics["state"] = F.l1_loss(model.state_head(features).float(), batch["state"])
         loss = loss + config.state_weight * metrics["state"]
     return loss, metrics, State(states.stoch.detach(), states.deter.detach())
+
+
+def _observation_loss(
+    model: WorldModel,
+    config: WorldModelConfig,
+    features: Tensor,
+    tokens: Tensor,
+    embeddings: Tensor,
+) -> Metrics:
+    """What ties each state to what it saw, under its name."""
+    match config.objective:
+        case "reconstruction":
+            numbers = random_part(config.decoded, tokens.shape[:2], tokens.device)
+            decoded = model.decoder(features.flatten(0, 1), numbers).float()
+            return {"feature": F.mse_loss(decoded, take(tokens, numbers)) * tokens.shape[-1]}
+        case "infonce":
+            return {"infonce": info_nce(model.contrast_head(features), embeddings)}
+        case "triplet":
+            predicted = model.contrast_head(features)
+            return {"triplet": semi_hard_triplet(predicted, embeddings, config.margin)}
+        case "none":
+            return {}

@@ -2,18 +2,19 @@
 
 import logging
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
+from onnx_ir.passes.common import NameFixPass
 from torch import Tensor, nn
 
 from mvmwm_core.errors import BundleError
 from mvmwm_core.models.agent import Agent
 from mvmwm_core.models.rssm import State
-from mvmwm_core.policy.bundle import NETWORKS
-from mvmwm_core.policy.frames import Frame
+from mvmwm_core.policy.manifest import NETWORKS, Manifest, networks_of
 from mvmwm_core.policy.policy import Policy
 
 TOLERANCE = 1e-3
@@ -32,12 +33,12 @@ class _Graph(nn.Module):
 
 
 def _surprise(agent: Agent, stoch: Tensor, deter: Tensor, tokens: Tensor) -> Tensor:
-    return agent.world_model.surprise(State(stoch, deter).features, tokens)
+    return agent.world_model.surprise(State(stoch, deter), tokens)
 
 
 def _step(agent: Agent, stoch: Tensor, deter: Tensor, *inputs: Tensor) -> tuple[Tensor, ...]:
     action, embedding, is_first = inputs
-    state, _ = agent.world_model.rssm.step(State(stoch, deter), action, embedding, is_first, False)
+    state, _ = agent.step(State(stoch, deter), action, embedding, is_first, False)
     return tuple(state)
 
 
@@ -45,54 +46,62 @@ def _act(agent: Agent, stoch: Tensor, deter: Tensor) -> Tensor:
     return agent.actor(State(stoch, deter).features).loc
 
 
-def export_networks(agent: Agent) -> dict[str, bytes]:
+def export_networks(agent: Agent, names: Sequence[str] = NETWORKS) -> dict[str, bytes]:
     """ONNX files by name, for one robot at a time; the recurrent state goes in and comes out."""
     spaces, size = agent.spaces, agent.spaces.image_size
-    pictures = torch.zeros(1, spaces.control_views, size, size, 3, dtype=torch.uint8)
+    sensed = {"pictures": torch.zeros(1, spaces.control_views, size, size, 3, dtype=torch.uint8)}
+    if spaces.proprioception_size:
+        sensed["proprioception"] = torch.zeros(1, spaces.proprioception_size)
+    embedding, tokens = (part.detach() for part in agent.encode(**sensed))
     state = agent.world_model.rssm.initial(1)._asdict()
     observed = {
         "action": torch.zeros(1, spaces.action_size),
-        "embedding": torch.zeros(1, agent.config.world_model.width),
+        "embedding": embedding,
         "is_first": torch.ones(1, dtype=torch.bool),
     }
-    tokens = {"tokens": agent.autoencoder(pictures).detach()}
-    files = (
-        _to_onnx(_Graph(agent, Agent.encode), {"pictures": pictures}, ["embedding", "tokens"]),
-        _to_onnx(_Graph(agent, _step), state | observed, ["next_stoch", "next_deter"]),
-        _to_onnx(_Graph(agent, _act), state, ["action"]),
-        _to_onnx(_Graph(agent, _surprise), state | tokens, ["unexplained"]),
+    graphs = (
+        (_Graph(agent, Agent.encode), sensed, ["embedding", "tokens"]),
+        (_Graph(agent, _step), state | observed, ["next_stoch", "next_deter"]),
+        (_Graph(agent, _act), state, ["action"]),
+        (_Graph(agent, _surprise), state | {"tokens": tokens}, ["unexplained"]),
     )
-    return dict(zip(NETWORKS, files, strict=True))
+    by_name = dict(zip(NETWORKS, graphs, strict=True))
+    return {name: _to_onnx(*by_name[name]) for name in names}
 
 
 @torch.no_grad()
-def check_parity(agent: Agent, policy: Policy, episodes: Iterable[Frame]) -> float:
-    """The largest difference between `policy` and `agent` over episodes (T, V, S, S, 3).
+def check_parity(
+    agent: Agent, policy: Policy, episodes: Iterable[Mapping[str, NDArray[Any]]]
+) -> float:
+    """The largest difference between `policy` and `agent` over episodes, which have `pictures`
+    (T, V, S, S, 3) and any `proprioception`.
 
     The policy carries its own state, and PyTorch makes each step from that: in a lost episode the
-    recurrence can be chaotic, and two copies then part on rounding alone. The latent's classes are
-    scored by how far their logits fall short of PyTorch's best, as either of a tie is right.
+    recurrence can be chaotic, and two copies then part on rounding alone.
     """
-    rssm, spec = agent.world_model.rssm, policy.manifest.action
-    errors = []
+    rssm, manifest, errors = agent.world_model.rssm, policy.manifest, []
     for episode in episodes:
         policy.reset()
-        state, action = rssm.initial(1), torch.zeros(1, spec.size)
-        for index, pictures in enumerate(episode):
-            policy.step(dict(zip(policy.manifest.cameras, pictures, strict=True)))
+        state, action = rssm.initial(1), torch.zeros(1, agent.spaces.action_size)
+        for index in range(len(episode["pictures"])):
+            sensed = {key: column[index] for key, column in episode.items()}
+            policy.act(**sensed)
             assert policy.state is not None
             stoch, deter, sent = (torch.from_numpy(part) for part in policy.state)
-            embedding, tokens = agent.encode(torch.from_numpy(pictures[None]))
-            state, logits = rssm.step(state, action, embedding, torch.tensor([index == 0]), False)
+            embedding, tokens = agent.encode(
+                **{k: torch.tensor(v[None]) for k, v in sensed.items()}
+            )
+            first = torch.tensor([index == 0])
+            state, statistics = agent.step(state, action, embedding, first, False)
             state = state._replace(stoch=stoch)
-            action = _act(agent, *state)
-            unexplained = policy.surprise() * policy.manifest.surprise_limit
             errors += [
-                (logits.amax(-1) - (logits * stoch.view_as(logits)).sum(-1)).max(),
+                rssm.latent.off_mode(statistics, stoch).max(),
                 (state.deter - deter).abs().max(),
-                (action - sent).abs().max(),
-                (_surprise(agent, *state, tokens)[0] / unexplained - 1).abs(),
+                agent.actor.off_mode(state.features, sent).max(),
             ]
+            if isinstance(manifest, Manifest) and networks_of(manifest) == NETWORKS:
+                unexplained = policy.surprise() * manifest.surprise_limit
+                errors.append((_surprise(agent, *state, tokens)[0] / unexplained - 1).abs())
             state, action = State(stoch, deter), sent
     policy.reset()
     worst = float(np.max(errors))
@@ -115,6 +124,8 @@ def _to_onnx(graph: _Graph, inputs: dict[str, Tensor], outputs: list[str]) -> by
             verbose=False,
         )
     assert program is not None
+    # It names values after their operations, and CLIP has one called `embedding` too.
+    NameFixPass()(program.model)
     model = program.model_proto
     # The exporter notes its stack traces, with the paths of the exporting machine.
     for part in (model.graph, *model.graph.node, *model.graph.value_info, *model.graph.initializer):

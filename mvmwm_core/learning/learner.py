@@ -1,4 +1,4 @@
-"""An agent with its four optimisers: the updates as a training loop calls them."""
+"""An agent with its optimisers: the updates as a training loop calls them."""
 
 from collections.abc import Callable
 from typing import Literal
@@ -7,17 +7,21 @@ import torch
 from torch import Tensor
 
 from mvmwm_core.errors import MvmwmError
-from mvmwm_core.learning.augment import augment
+from mvmwm_core.learning.augment import augment, copies_of_first_view
 from mvmwm_core.learning.batch import Batch, Metrics
 from mvmwm_core.learning.behaviour import behaviour_losses
 from mvmwm_core.learning.compiled import Graphed, compile_parts
+from mvmwm_core.learning.contrastive import time_contrastive
 from mvmwm_core.learning.dynamics import dynamics_loss
 from mvmwm_core.learning.hardware import has_bfloat16
+from mvmwm_core.learning.imitation import imitation_loss, imitation_parameters
 from mvmwm_core.learning.optimiser import Optimiser
 from mvmwm_core.learning.ranks import average, follow_first
 from mvmwm_core.learning.representation import representation_loss
 from mvmwm_core.models.agent import Agent
+from mvmwm_core.models.autoencoder import Autoencoder
 from mvmwm_core.models.rssm import State
+from mvmwm_core.models.time_contrastive import TimeContrastive
 
 Precision = Literal["auto", "bfloat16", "float32"]
 
@@ -36,31 +40,22 @@ class Learner:
         compiled: bool = False,
     ) -> None:
         """The two numbers are of all updates to come, which annealed learning rates need."""
-        self.agent, config = agent, agent.config
+        self.agent = agent
         self.device = agent.reward_scale.device
         self.bfloat16 = (
             has_bfloat16(self.device) if precision == "auto" else precision == "bfloat16"
         )
+        if self.bfloat16:
+            agent.autoencoder.narrow_constants(torch.bfloat16)
         follow_first(agent)
-        self.optimisers = {
-            "autoencoder": Optimiser(
-                agent.autoencoder,
-                config.autoencoder.optimiser,
-                representation_updates,
-                decay_all=True,
-            ),
-            "world_model": Optimiser(
-                agent.world_model, config.world_model.optimiser, control_updates
-            ),
-            "actor": Optimiser(agent.actor, config.behaviour.actor_optimiser, control_updates),
-            "critic": Optimiser(agent.critic, config.behaviour.critic_optimiser, control_updates),
-        }
+        self.optimisers = _optimisers(agent, representation_updates, control_updates)
         self._compiled = compiled
         self._work: dict[str, Callable[[Batch], Metrics]] = {
             "autoencoder": self._representation,
             "features": self._features,
             "world model": self._dynamics,
             "actor or critic": self._behaviour,
+            "imitation": self._imitation,
         }
         if compiled:
             compile_parts(agent)
@@ -76,6 +71,8 @@ class Learner:
 
     def update_control(self, batch: Batch) -> Metrics:
         """The world model, then the actor and the critic, on a batch that has `tokens`."""
+        if self.agent.config.learner == "bc":
+            return self._update("imitation", batch)
         metrics, states = self.update_dynamics(batch)
         return metrics | self.update_behaviour(states, batch)
 
@@ -84,7 +81,7 @@ class Learner:
         return metrics, State(*map(metrics.pop, State._fields))
 
     def update_behaviour(self, states: State, batch: Batch) -> Metrics:
-        used = {key: batch[key] for key in ("terminal", "expert", "clone")}
+        used = {key: batch[key] for key in ("terminal", "expert", "clone") if key in batch}
         return self._update("actor or critic", used | states._asdict())
 
     def state_dict(self) -> dict[str, Tensor]:
@@ -107,25 +104,41 @@ class Learner:
         return metrics
 
     def _representation(self, clips: Batch) -> Metrics:
-        agent = self.agent
-        clips = {**clips, "pictures": augment(clips["pictures"], agent.config.augment)}
+        model, config = self.agent.autoencoder, self.agent.config
+        clips = copies_of_first_view(clips) if config.augment.copies else clips
+        clips = clips | {"pictures": augment(clips["pictures"], config.augment)}
         with self._autocast():
-            loss, metrics = representation_loss(agent.autoencoder, agent.config.autoencoder, clips)
+            if isinstance(model, Autoencoder):
+                loss, metrics = representation_loss(model, config.autoencoder, clips)
+            else:
+                assert isinstance(model, TimeContrastive)
+                embeddings = model.class_embeddings(clips["pictures"])
+                loss = time_contrastive(embeddings, config.tcn.margin)
+                metrics = {"triplet": loss}
         return _detached(metrics) | {"applied": self.optimisers["autoencoder"].step(loss)}
 
     @torch.no_grad()
     def _features(self, batch: Batch) -> Batch:
         flat = augment(batch["pictures"], self.agent.config.augment).flatten(0, 1)
         with self._autocast():
-            tokens = self.agent.autoencoder(flat)
+            tokens = self.agent.autoencoder.frozen_part(flat)
         return {"tokens": tokens.unflatten(0, batch["pictures"].shape[:2])}
 
     def _dynamics(self, batch: Batch) -> Metrics:
         model, config = self.agent.world_model, self.agent.config.world_model
         with self._autocast():
-            loss, metrics, states = dynamics_loss(model, config, batch)
+            loss, metrics, states = dynamics_loss(model, config, self._tuned(batch))
         applied = self.optimisers["world_model"].step(loss)
         return _detached(metrics) | states._asdict() | {"applied": applied}
+
+    def _imitation(self, batch: Batch) -> Metrics:
+        with self._autocast():
+            loss = imitation_loss(self.agent, self._tuned(batch))
+        return {"actor_bc": loss.detach(), "applied": self.optimisers["world_model"].step(loss)}
+
+    def _tuned(self, batch: Batch) -> Batch:
+        tokens = self.agent.autoencoder.tuned_part(batch["tokens"].flatten(0, 1))
+        return batch | {"tokens": tokens.unflatten(0, batch["reward"].shape)}
 
     def _behaviour(self, batch: Batch) -> Metrics:
         agent, critic = self.agent, self.optimisers["critic"]
@@ -147,6 +160,23 @@ class Learner:
 
     def _autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16)
+
+
+def _optimisers(agent: Agent, representation_updates: int, updates: int) -> dict[str, Optimiser]:
+    config, behaviour, made = agent.config, agent.config.behaviour, {}
+    if encoder := list(agent.autoencoder.named_parameters()):
+        settings = config.autoencoder.optimiser
+        made["autoencoder"] = Optimiser(encoder, settings, representation_updates, decay_all=True)
+    imitates = config.learner == "bc"
+    model = imitation_parameters(agent) if imitates else dict(agent.world_model.named_parameters())
+    model |= agent.autoencoder.tuned_parameters()
+    made["world_model"] = Optimiser(model.items(), config.world_model.optimiser, updates)
+    if imitates:
+        return made
+    return made | {
+        "actor": Optimiser(agent.actor.named_parameters(), behaviour.actor_optimiser, updates),
+        "critic": Optimiser(agent.critic.named_parameters(), behaviour.critic_optimiser, updates),
+    }
 
 
 def owned_by(owner: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:

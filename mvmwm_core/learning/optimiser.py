@@ -4,6 +4,8 @@ The counter, the learning rate and that refusal are tensors: a step never waits 
 a CUDA graph can replay it.
 """
 
+from collections.abc import Iterable
+
 import torch
 from torch import Tensor, nn
 from torch.optim.adam import adam
@@ -31,11 +33,15 @@ def orthogonalise(matrix: Tensor) -> Tensor:
 
 class Optimiser:
     def __init__(
-        self, module: nn.Module, config: OptimiserConfig, total: int, decay_all: bool = False
+        self,
+        parameters: Iterable[tuple[str, nn.Parameter]],
+        config: OptimiserConfig,
+        total: int,
+        decay_all: bool = False,
     ) -> None:
         """`total` is the number of updates to come. Only weight matrices decay, or all if told."""
         self._config, self._total = config, total
-        named = dict(module.named_parameters())
+        named = dict(parameters)
         self._parameters: list[Tensor] = list(named.values())
         matrices = {n: p for n, p in named.items() if n.endswith("weight") and p.ndim > 1}
         self._decayed = self._parameters if decay_all else list(matrices.values())
@@ -65,7 +71,7 @@ class Optimiser:
         return (left / max(self._config.anneal * self._total, 1)).clamp(max=1)
 
     def step(self, loss: Tensor, allowed: Tensor | bool = True) -> Tensor:
-        """Descend `loss` in this module's parameters only, by the mean gradient of all ranks.
+        """Descend `loss` in these parameters only, by the mean gradient of all ranks.
 
         False, with nothing changed, if not `allowed`, or if a loss or gradient is not finite.
         """

@@ -18,11 +18,12 @@ def representation_loss(
     model: Autoencoder, config: AutoencoderConfig, clips: Batch
 ) -> tuple[Tensor, Metrics]:
     """Reconstruct every patch of every view, and the rewards, from a few tokens of a clip."""
+    clips = _as_samples(config, clips)
     pixels = model.encoder.pixels(clips["pictures"])
     tokens = model.encoder.tokenise(pixels)
     kept, gaps = _sample_masks(config, tokens)
     seen, masked, reward = model.decoder(model.encoder.encode_clip(tokens, kept), kept, gaps)
-    patches = patchify(pixels, config.patch_size).flatten(1, 3)
+    patches = patchify(pixels, config.patch).flatten(1, 3)
     seen_error = (seen.float() - take(patches, kept)).square().sum()
     gap_errors = (masked.float()[:, :, None] - take(patches, gaps.tokens)).square().sum(-1)
     metrics = {
@@ -76,19 +77,33 @@ def _in_view(keypoints: Tensor) -> Tensor:
 def reconstruct(model: Autoencoder, config: AutoencoderConfig, pictures: Tensor) -> Tensor:
     """Clips (B, T, V, S, S, 3), what the encoder is shown of them, and what the decoder makes
     of that, stacked on a new first axis."""
+    pictures = _as_samples(config, {"pictures": pictures})["pictures"]
     tokens = model.encoder.tokenise(model.encoder.pixels(pictures))
     kept, gaps = _sample_masks(replace(config, decoded=1.0), tokens)
     seen, masked, _ = model.decoder(model.encoder.encode_clip(tokens, kept), kept, gaps)
-    patches = patchify(pictures, config.patch_size)
+    patches = patchify(pictures, config.patch)
     clip = torch.arange(len(kept), device=kept.device)[:, None]
     shown = torch.full_like(patches, 110).flatten(1, 3)
     shown[clip, kept] = take(patches.flatten(1, 3), kept)
     predicted = torch.zeros_like(shown, dtype=seen.dtype)
     predicted[clip[..., None], gaps.tokens] = masked[:, :, None]
     predicted[clip, kept] = seen
-    shown = unpatchify(shown.view_as(patches), config.patch_size)
-    predicted = unpatchify(predicted.view_as(patches), config.patch_size)
+    shown = unpatchify(shown.view_as(patches), config.patch)
+    predicted = unpatchify(predicted.view_as(patches), config.patch)
     return torch.stack([pictures, shown, model.encoder.pixels.restore(predicted)])
+
+
+def _as_samples(config: AutoencoderConfig, clips: Batch) -> Batch:
+    """With `separate_views`, B clips of V views become B * V clips of one."""
+    if not config.separate_views:
+        return clips
+    views = clips["pictures"].shape[2]
+    return {
+        key: value.transpose(1, 2).flatten(0, 1)[:, :, None]
+        if key in ("pictures", "keypoints")
+        else value.repeat_interleave(views, dim=0)
+        for key, value in clips.items()
+    }
 
 
 def _sample_masks(config: AutoencoderConfig, tokens: Tensor) -> tuple[Tensor, Gaps]:

@@ -1,9 +1,11 @@
 """The probability that the method needs, in float32 whatever the networks compute in."""
 
 import math
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 _LOG_SQRT_2PI = 0.5 * math.log(2 * math.pi)
 
@@ -30,19 +32,6 @@ def one_hot_sample(logits: Tensor) -> Tensor:
         index = (~above[..., :-1]).sum(-1, keepdim=True)
         sample = torch.zeros_like(probs).scatter_(-1, index, 1.0)
     return sample + (probs - probs.detach())
-
-
-def categorical_kl(q_logits: Tensor, p_logits: Tensor) -> Tensor:
-    """KL(q || p) of (..., variables, classes), summed over the variables."""
-    log_q, log_p = q_logits.log_softmax(-1), p_logits.log_softmax(-1)
-    return (log_q.exp() * (log_q - log_p)).sum((-2, -1))
-
-
-def balanced_kl(posterior: Tensor, prior: Tensor, balance: float) -> Tensor:
-    """The KL, with `balance` of its gradient going to the prior and the rest to the posterior."""
-    to_prior = categorical_kl(posterior.detach(), prior)
-    to_posterior = categorical_kl(posterior, prior.detach())
-    return balance * to_prior + (1 - balance) * to_posterior
 
 
 class TruncatedNormal:
@@ -77,3 +66,46 @@ class TruncatedNormal:
 
 def _density(z: Tensor) -> Tensor:
     return (-0.5 * z.square() - _LOG_SQRT_2PI).exp()
+
+
+class TanhNormal(NamedTuple):
+    """The tanh of independent normals on the last axis."""
+
+    mean: Tensor
+    std: Tensor
+
+    @property
+    def loc(self) -> Tensor:
+        return self.mean.tanh()
+
+    def sample(self) -> Tensor:
+        return self._unsquashed().tanh()
+
+    def entropy(self) -> Tensor:
+        """Estimated from one sample, as there is no closed form."""
+        x = self._unsquashed()
+        log_slope = 2 * (math.log(2) - x - F.softplus(-2 * x))
+        return (0.5 + _LOG_SQRT_2PI + self.std.log() + log_slope).sum(-1)
+
+    def _unsquashed(self) -> Tensor:
+        return self.mean + self.std * torch.randn_like(self.std)
+
+
+class OneHot(NamedTuple):
+    """A categorical on the last axis."""
+
+    logits: Tensor
+
+    @property
+    def loc(self) -> Tensor:
+        return one_hot_mode(self.logits)
+
+    def sample(self) -> Tensor:
+        return one_hot_sample(self.logits)
+
+    def off_mode(self, value: Tensor) -> Tensor:
+        """How far its logit is below the mode's: 0 for either of a tie."""
+        return self.logits.amax(-1) - (self.logits * value).sum(-1)
+
+    def entropy(self) -> Tensor:
+        return -(self.logits.softmax(-1) * self.logits.log_softmax(-1)).sum(-1)

@@ -12,6 +12,12 @@ def learned(*shape: int) -> nn.Parameter:
     return nn.Parameter(0.02 * torch.randn(shape))
 
 
+def glorot(convolution: nn.Conv2d | nn.ConvTranspose2d) -> nn.Module:
+    nn.init.xavier_uniform_(convolution.weight)
+    nn.init.zeros_(convolution.get_parameter("bias"))
+    return convolution
+
+
 def position_code(grid: int, width: int) -> Tensor:
     """(grid * grid, width), row by row: sin and cos of the column, then of the row."""
     omega = 10000.0 ** -(torch.arange(width // 4) / (width // 4))
@@ -75,13 +81,18 @@ class Transformer(nn.ModuleList):
         blocks = [Block(width, heads) for _ in range(depth)]
         super().__init__([*blocks, nn.LayerNorm(width, eps=1e-6)])
 
-    def forward(self, x: Tensor, counts: Tensor | None = None) -> Tensor:
-        """Attention takes each token to be there `counts` (B, N) times."""
+    def forward(
+        self, x: Tensor, counts: Tensor | None = None, start: int = 0, stop: int | None = None
+    ) -> Tensor:
+        """Attention takes each token to be there `counts` (B, N) times.
+
+        Only the blocks from `start` run, and with a `stop`, only those before it.
+        """
         *blocks, norm = self
         bias = None if counts is None else counts.log()[:, None, None]
-        for block in blocks:
+        for block in blocks[start:stop]:
             x = block(x, bias)
-        return norm(x)
+        return norm(x) if stop is None else x
 
 
 def hidden_layers(inputs: int, config: MlpConfig) -> nn.Sequential:

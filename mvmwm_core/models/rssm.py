@@ -7,13 +7,13 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from mvmwm_core.config import WorldModelConfig
-from mvmwm_core.models.distributions import one_hot_mode, one_hot_sample
+from mvmwm_core.models.latents import make_latent
 from mvmwm_core.models.linear import Linear, looped
 
 
 class State(NamedTuple):
     stoch: Tensor
-    """z: one-hot variables, flattened."""
+    """z: the latent variables, flattened."""
     deter: Tensor
     """h."""
 
@@ -31,22 +31,23 @@ class Rssm(nn.Module):
     loops_share_gradients = True
     """Off where `step` is compiled, which fixes what its layers do."""
 
-    def __init__(self, config: WorldModelConfig, action_size: int) -> None:
+    def __init__(self, config: WorldModelConfig, action_size: int, embedding_size: int) -> None:
         super().__init__()
-        self.config = config
+        self.config, self.latent = config, make_latent(config)
         self._padding = max(0, config.action_padding - action_size)
-        stoch, hidden, deter = config.variables * config.classes, config.hidden, config.deter
+        stoch, hidden, deter = config.stoch_size, config.hidden, config.deter
+        statistics = config.variables * self.latent.width
         self.input = Linear(stoch + action_size + self._padding, hidden)
         self.gates = Linear(hidden + deter, 3 * deter)
         self.gate_norm = nn.LayerNorm(3 * deter, eps=1e-3)
-        self.prior_head = nn.Sequential(Linear(deter, hidden), nn.ELU(), Linear(hidden, stoch))
+        self.prior_head = nn.Sequential(Linear(deter, hidden), nn.ELU(), Linear(hidden, statistics))
         self.posterior_head = nn.Sequential(
-            Linear(deter + config.width, hidden), nn.ELU(), Linear(hidden, stoch)
+            Linear(deter + embedding_size, hidden), nn.ELU(), Linear(hidden, statistics)
         )
 
     def initial(self, batch: int) -> State:
         config, zeros = self.config, self.input.weight.new_zeros
-        return State(zeros(batch, config.variables * config.classes), zeros(batch, config.deter))
+        return State(zeros(batch, config.stoch_size), zeros(batch, config.deter))
 
     def transition(self, state: State, action: Tensor) -> Tensor:
         """h' from (z, h, a): a linear input without activation, then a layer-normed GRU."""
@@ -57,40 +58,39 @@ class Rssm(nn.Module):
         return torch.lerp(state.deter, candidate, torch.sigmoid(update - 1))
 
     def prior(self, deter: Tensor) -> Tensor:
-        """Logits (..., variables, classes)."""
-        return self._logits(self.prior_head(deter))
+        """The latent's statistics (..., variables, width)."""
+        return self._statistics(self.prior_head(deter))
 
     def posterior(self, deter: Tensor, embedding: Tensor) -> Tensor:
-        return self._logits(self.posterior_head(torch.cat([deter, embedding], dim=-1)))
+        return self._statistics(self.posterior_head(torch.cat([deter, embedding], dim=-1)))
 
     def step(
         self, state: State, action: Tensor, embedding: Tensor, is_first: Tensor, sample: bool
     ) -> tuple[State, Tensor]:
-        """The posterior state and its logits, after `action` led to the embedded observation."""
+        """The posterior state and its statistics, after `action` led to what is embedded."""
         keep = (~is_first).float()[:, None]
         deter = self.transition(State(state.stoch * keep, state.deter * keep), action * keep)
-        logits = self.posterior(deter, embedding)
-        stoch = one_hot_sample(logits) if sample else one_hot_mode(logits)
-        return State(stoch.flatten(-2), deter), logits
+        statistics = self.posterior(deter, embedding)
+        return State(self.latent.draw(statistics, sample), deter), statistics
 
     def observe(
         self, actions: Tensor, embeddings: Tensor, is_first: Tensor, sample: bool = True
     ) -> tuple[State, Tensor]:
         """`step` through (B, T) sequences, from the zero state."""
-        state, states, logits = self.initial(len(actions)), [], []
+        state, states, statistics = self.initial(len(actions)), [], []
         steps = zip(actions.unbind(1), embeddings.unbind(1), is_first.unbind(1), strict=True)
         layers: list[nn.Module] = [self.input, self.gates, self.posterior_head]
         with looped(layers if self.loops_share_gradients else [], actions.shape[1], len(actions)):
             for inputs in steps:
-                state, step_logits = self.step(state, *inputs, sample)
+                state, step_statistics = self.step(state, *inputs, sample)
                 states.append(state)
-                logits.append(step_logits)
-        return stack_states(states), torch.stack(logits, dim=1)
+                statistics.append(step_statistics)
+        return stack_states(states), torch.stack(statistics, dim=1)
 
     def imagine(self, state: State, action: Tensor) -> State:
         """One step on the prior alone."""
         deter = self.transition(state, action)
-        return State(one_hot_sample(self.prior(deter)).flatten(-2), deter)
+        return State(self.latent.draw(self.prior(deter), sample=True), deter)
 
-    def _logits(self, flat: Tensor) -> Tensor:
-        return flat.float().unflatten(-1, (self.config.variables, self.config.classes))
+    def _statistics(self, flat: Tensor) -> Tensor:
+        return flat.float().unflatten(-1, (self.config.variables, self.latent.width))

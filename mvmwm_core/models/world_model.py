@@ -1,82 +1,53 @@
-"""The world model: it reads and predicts the autoencoder's features, never pixels."""
+"""The world model: an encoder of each step's tokens, the RSSM, and what its state predicts."""
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
-from mvmwm_core.config import Spaces, WorldModelConfig
-from mvmwm_core.models.heads import Actor, ScalarHead
-from mvmwm_core.models.layers import TokenCodes, Transformer, learned, mlp, prepend
-from mvmwm_core.models.linear import Linear
-from mvmwm_core.models.rssm import Rssm
-
-
-class _FeatureCodes(nn.Module):
-    """A code for each of the autoencoder's output tokens, the class token first.
-
-    Without a `grid`, there is only a summary of each view.
-    """
-
-    def __init__(self, grid: int | None, width: int, views: int) -> None:
-        super().__init__()
-        self.patches = TokenCodes(grid or 1, width, views)
-        self.class_code = learned(1 if grid else 0, width)
-
-    def forward(self) -> Tensor:
-        return torch.cat([self.class_code, self.patches().flatten(0, 1)])
-
-
-class TokenEncoder(nn.Module):
-    def __init__(
-        self, config: WorldModelConfig, channels: int, grid: int | None, views: int
-    ) -> None:
-        super().__init__()
-        self.project = Linear(channels, config.width)
-        self.codes = _FeatureCodes(grid, config.width, views)
-        self.blocks = Transformer(config.width, config.depth, config.heads)
-
-    def forward(self, tokens: Tensor) -> Tensor:
-        """(B, N, D) to one embedding (B, width)."""
-        return self.blocks(self.project(tokens) + self.codes()).mean(dim=1)
-
-
-class TokenDecoder(nn.Module):
-    def __init__(
-        self, config: WorldModelConfig, channels: int, grid: int | None, views: int
-    ) -> None:
-        super().__init__()
-        self.project = Linear(config.feature_size, config.width)
-        self.state_code = learned(config.width)
-        self.mask_token = learned(config.width)
-        self.codes = _FeatureCodes(grid, config.width, views)
-        self.blocks = Transformer(config.width, config.depth, config.heads)
-        self.head = Linear(config.width, channels)
-
-    def forward(self, features: Tensor, numbers: Tensor) -> Tensor:
-        """Model states (B, feature_size) to the tokens with these `numbers` (B, M): (B, M, D)."""
-        masks = F.embedding(numbers, self.mask_token + self.codes())
-        leading = self.project(features)[:, None] + self.state_code
-        return self.head(self.blocks(prepend(leading, masks))[:, 1:])
+from mvmwm_core.config import MlpConfig, Spaces, WorldModelConfig
+from mvmwm_core.models.convolutional import ConvDecoder, ConvEncoder
+from mvmwm_core.models.features import Features, RawPixels
+from mvmwm_core.models.heads import ScalarHead, TruncatedActor
+from mvmwm_core.models.layers import mlp
+from mvmwm_core.models.rssm import Rssm, State
+from mvmwm_core.models.tokens import TokenDecoder, TokenEncoder
 
 
 class WorldModel(nn.Module):
-    def __init__(
-        self, config: WorldModelConfig, spaces: Spaces, channels: int, grid: int | None
-    ) -> None:
+    def __init__(self, config: WorldModelConfig, spaces: Spaces, features: Features) -> None:
         super().__init__()
-        size = config.feature_size
-        self.encoder = TokenEncoder(config, channels, grid, spaces.control_views)
-        self.rssm = Rssm(config, spaces.action_size)
-        self.decoder = TokenDecoder(config, channels, grid, spaces.control_views)
+        size, on_pixels = config.feature_size, isinstance(features, RawPixels)
+        tokens = config, features.layout, spaces.control_views
+        self.encoder = ConvEncoder(config, spaces) if on_pixels else TokenEncoder(*tokens)
+        self.rssm = Rssm(config, spaces.action_size, self.encoder.size)
+        self.reconstructs = config.objective == "reconstruction"
+        if self.reconstructs:
+            self.decoder = ConvDecoder(config, spaces) if on_pixels else TokenDecoder(*tokens)
+        elif config.objective != "none":
+            self.contrast_head = mlp(size, self.encoder.size, config.mlp)
         self.reward_head = ScalarHead(size, config.mlp)
         self.discount_head = ScalarHead(size, config.mlp)
         if config.bc_weight:
-            self.bc_head = Actor(size, spaces.action_size, config.mlp)
+            self.bc_head = TruncatedActor(size, spaces.action_size, config.mlp)
         if config.state_weight:
             self.state_head = mlp(size, spaces.state_size, config.mlp)
+        if inputs := spaces.proprioception_size:
+            self.proprioception = mlp(inputs, self.encoder.size, MlpConfig(config.mlp.width, 1))
 
-    def surprise(self, features: Tensor, tokens: Tensor) -> Tensor:
-        """The part of the observed `tokens` (B, N, D) that model states fail to explain, (B,)."""
-        numbers = torch.arange(tokens.shape[1], device=tokens.device).expand(len(tokens), -1)
-        error = self.decoder(features, numbers) - tokens
-        return error.square().sum((1, 2)) / tokens.square().sum((1, 2))
+    def embed(self, tokens: Tensor, proprioception: Tensor | None = None) -> Tensor:
+        """(B, N, D), and (B, ...) where the policy feels its arm, to the RSSM's input."""
+        embedding = self.encoder(tokens.float())
+        if proprioception is None:
+            return embedding
+        return embedding + self.proprioception(proprioception)
+
+    def surprise(self, state: State, seen: Tensor) -> Tensor:
+        """The part of the tokens `seen` (B, N, D) that posterior states fail to explain, (B,).
+
+        With no decoder, `seen` is their embedding, and this is the KL from the prior.
+        """
+        if not self.reconstructs:
+            rssm = self.rssm
+            return rssm.latent.kl(rssm.posterior(state.deter, seen), rssm.prior(state.deter))
+        numbers = torch.arange(seen.shape[1], device=seen.device).expand(len(seen), -1)
+        error = self.decoder(state.features, numbers) - seen
+        return error.square().sum((1, 2)) / seen.square().sum((1, 2))

@@ -5,80 +5,37 @@ import shutil
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import get_args
 
 import msgspec
 
 from mvmwm_core.errors import BundleError, too_new
 from mvmwm_core.files import write_whole
-from mvmwm_core.policy.action import ActionSpec, Triple
+from mvmwm_core.policy.manifest import (
+    NETWORKS,
+    AnyManifest,
+    GameActions,
+    GameManifest,
+    Manifest,
+    networks_of,
+)
 from mvmwm_core.video import Picture, decode_png
 
 FORMAT_VERSION = 1
 MANIFEST = "policy.json"
-NETWORKS = ("encoder.onnx", "rssm.onnx", "actor.onnx", "surprise.onnx")
 AGENT = "agent.safetensors"
 """All networks, for training to start from."""
 SHIPPED = Path(__file__).with_name("bundles")
 
-Weights = Literal["float32", "float16", "int8"]
-Ending = Literal["lifted", "placed"]
-_Degrees = Annotated[float, msgspec.Meta(gt=1, lt=180)]
-_FileName = Annotated[str, msgspec.Meta(pattern=r"^\w[\w.-]*\Z")]
 
-
-class Success(msgspec.Struct, frozen=True):
-    """Measured in simulation, on the exported networks."""
-
-    rate: float
-    episodes: int
-    views: str
-
-
-class Manifest(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    format_version: Literal[1] = 1
-    task: str
-    simulator: str
-    cameras: Annotated[tuple[str, ...], msgspec.Meta(min_length=1)]
-    image_size: Annotated[int, msgspec.Meta(ge=1, le=1024)]
-    field_of_view: _Degrees
-    field_of_view_by_camera: dict[str, _Degrees] = {}
-    """Of those that have another."""
-    action_kind: Literal["delta_position"] = "delta_position"
-    action: ActionSpec
-    start: Triple
-    """The tool point when an episode starts; metres in the robot base frame."""
-    max_steps: Annotated[int, msgspec.Meta(ge=1)]
-    ending: Ending = "lifted"
-    """How an arm tells that the task is done: it holds something high, or has put it down."""
-    lift: Annotated[float, msgspec.Meta(gt=0, le=1)] = 0.1
-    """Metres by which the task wants its object lifted."""
-    views: str
-    view_ranges: dict[str, tuple[tuple[float, float], ...]]
-    weights: Weights = "float32"
-    surprise_limit: Annotated[float, msgspec.Meta(gt=0)] = 1.0
-    """The output of `surprise.onnx` above which the policy can't see."""
-    command: str
-    commit: str | None
-    success: Success | None = None
-    checksums: dict[_FileName, str] = {}
-    """SHA-256 of every other file."""
-
-    def __post_init__(self) -> None:
-        if not self.action.workspace.contains(self.start):
-            raise ValueError(f"the start {self.start} is outside the workspace")
-
-    def trained_fov(self, camera: str) -> float:
-        return self.field_of_view_by_camera.get(camera, self.field_of_view)
-
-
-class _Versioned(msgspec.Struct):
+class _Heading(msgspec.Struct):
     format_version: int
+    action_kind: str = ""
 
 
 @dataclass(frozen=True)
 class Bundle:
-    manifest: Manifest
+    manifest: AnyManifest
     files: dict[str, bytes]
 
     @classmethod
@@ -87,7 +44,7 @@ class Bundle:
         folder = find(name)
         manifest = _read_manifest(folder)
         files = {}
-        for file in dict.fromkeys([*NETWORKS, *manifest.checksums]):
+        for file in dict.fromkeys([*networks_of(manifest), *manifest.checksums]):
             if not (folder / file).is_file():
                 raise BundleError(f"the bundle {folder} is incomplete: {file} is missing")
             files[file] = (folder / file).read_bytes()
@@ -101,7 +58,7 @@ class Bundle:
     @property
     def fingerprint(self) -> str:
         """Tells policies apart, whatever their folders are called."""
-        return _checksum(b"".join(self.files[name] for name in NETWORKS))[:12]
+        return _checksum(b"".join(self.files[name] for name in networks_of(self.manifest)))[:12]
 
     def references(self) -> list[Picture]:
         """First frames of episodes in simulation, each with its cameras side by side."""
@@ -148,7 +105,7 @@ def check_replaceable(folder: Path) -> None:
         )
 
 
-def _read_manifest(folder: Path) -> Manifest:
+def _read_manifest(folder: Path) -> AnyManifest:
     path = folder / MANIFEST
     if not path.is_file():
         inner = folder / "policy"
@@ -156,9 +113,11 @@ def _read_manifest(folder: Path) -> Manifest:
         raise BundleError(f"{folder} is not a whole bundle: {MANIFEST} is missing{hint}")
     try:
         text = path.read_text(encoding="utf-8-sig")
-        found = msgspec.json.decode(text, type=_Versioned).format_version
-        if found > FORMAT_VERSION:
+        heading = msgspec.json.decode(text, type=_Heading)
+        if (found := heading.format_version) > FORMAT_VERSION:
             raise BundleError(too_new(f"the bundle {folder}", found, FORMAT_VERSION))
+        if heading.action_kind in get_args(GameActions):
+            return msgspec.json.decode(text, type=GameManifest)
         return msgspec.json.decode(text, type=Manifest)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise BundleError(f"the bundle {folder} is damaged: {MANIFEST}: {error}") from error

@@ -2,18 +2,21 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mvmwm_core.errors import BundleError, InputError
 from mvmwm_core.policy.action import Action
-from mvmwm_core.policy.bundle import NETWORKS, Bundle
+from mvmwm_core.policy.bundle import Bundle
 from mvmwm_core.policy.frames import Frame, preprocess
+from mvmwm_core.policy.manifest import Manifest, giving_deltas, networks_of
+from mvmwm_core.policy.poses import Pose
 from mvmwm_core.policy.session import Provider, open_session
 
 _Fov = float | Mapping[str, float | None] | None
+_Values = NDArray[np.float32]
 
 
 class RecurrentState(NamedTuple):
@@ -31,13 +34,15 @@ class Policy:
 
     def __init__(self, bundle: Bundle, threads: int = 1, provider: Provider = "auto") -> None:
         self.manifest = manifest = bundle.manifest
-        self._encoder, self._rssm, self._actor, self._surprise = (
-            open_session(name, bundle.files[name], threads, provider) for name in NETWORKS
+        self._encoder, self._rssm, self._actor, *self._surprise = (
+            open_session(name, bundle.files[name], threads, provider)
+            for name in networks_of(manifest)
         )
         self.provider: str = self._encoder.get_providers()[0]
         """The execution provider really in use."""
         shape = [1, len(manifest.cameras), manifest.image_size, manifest.image_size, 3]
-        if (expected := self._encoder.get_inputs()[0].shape) != shape:
+        self._inputs = {node.name: node.shape for node in self._encoder.get_inputs()}
+        if (expected := self._inputs["pictures"]) != shape:
             raise BundleError(
                 f"the bundle describes pictures {shape}; its encoder takes {expected}"
             )
@@ -47,7 +52,8 @@ class Policy:
         )
         # The first run allocates, so it is slow.
         self.reset()
-        self.step(dict.fromkeys(manifest.cameras, np.zeros(shape[2:], np.uint8)))
+        felt = self._inputs.get("proprioception")
+        self.act(np.zeros(shape[1:], np.uint8), None, felt and np.zeros(felt[1:], np.float32))
         self.surprise()
         self.reset()
 
@@ -62,52 +68,73 @@ class Policy:
 
     def surprise(self) -> float:
         """At the last frame. Above 1 the policy can't see, and its action must not be made."""
-        if self.state is None:
+        if self.state is None or not (self._surprise and isinstance(self.manifest, Manifest)):
             return 0.0
         inputs = {"stoch": self.state.stoch, "deter": self.state.deter, "tokens": self._tokens}
-        return float(self._surprise.run(None, inputs)[0].item() / self.manifest.surprise_limit)
+        return float(self._surprise[0].run(None, inputs)[0].item() / self.manifest.surprise_limit)
 
     def step(
         self,
         frame: Frame | Mapping[str, Frame],
         executed: Action | None = None,
         fov: _Fov = None,
+        pose: Pose | None = None,
     ) -> Action:
         """The next action, from a frame taken after the last one finished.
 
         `frame` is uint8 RGB, H x W x 3, of any size, or a dict of such by camera name. `executed`
         is what the robot did, if that was not the last action. `fov` is the camera's field of view
-        across its shorter side, in degrees, or a dict of such. An error leaves the policy's memory
-        as it was.
+        across its shorter side, in degrees, or a dict of such. `pose` is for a policy trained with
+        proprioception. An error leaves the policy's memory as it was.
         """
-        spec = self.manifest.action
+        manifest = giving_deltas(self.manifest)
+        before = self.state
+        values = self.act(
+            _pictures(manifest, frame, fov),
+            None if executed is None else manifest.action.encode(executed),
+            None if pose is None else pose.proprioception,
+        )
+        try:
+            return manifest.action.decode(values)
+        except InputError:
+            self.state = before
+            raise
+
+    def act(
+        self,
+        pictures: Frame,
+        executed: _Values | None = None,
+        proprioception: _Values | None = None,
+    ) -> _Values:
+        """`step` as the networks see it, for any kind of action: pictures (cameras, S, S, 3) at
+        the trained size, and actions in [-1, 1] or one-hot."""
+        inputs: dict[str, NDArray[Any]] = {"pictures": pictures[None]}
+        if proprioception is not None:
+            inputs["proprioception"] = proprioception[None]
+        if (given := {name: list(value.shape) for name, value in inputs.items()}) != self._inputs:
+            raise InputError(f"this policy takes {self._inputs}, not {given}")
         state = self.state or self._zeros
         if executed is not None:
-            state = state._replace(action=spec.encode(executed)[None])
-        embedding, tokens = self._encoder.run(None, {"pictures": self._pictures(frame, fov)})
+            state = state._replace(action=executed[None])
+        embedding, self._tokens = self._encoder.run(None, inputs)
         stoch, deter = self._rssm.run(
             None,
             {**state._asdict(), "embedding": embedding, "is_first": np.array([self.state is None])},
         )
         (values,) = self._actor.run(None, {"stoch": stoch, "deter": deter})
-        action = spec.decode(values[0])
-        self.state, self._tokens = RecurrentState(stoch, deter, values), tokens
-        return action
+        self.state = RecurrentState(stoch, deter, values)
+        return np.array(values[0])
 
-    def _pictures(self, frame: Frame | Mapping[str, Frame], fov: _Fov) -> Frame:
-        manifest = self.manifest
-        frames = frame if isinstance(frame, Mapping) else {manifest.cameras[0]: frame}
-        if set(frames) != set(manifest.cameras):
-            raise InputError(
-                f"this policy takes cameras {list(manifest.cameras)}, not {list(frames)}"
-            )
-        fovs = fov if isinstance(fov, Mapping) else dict.fromkeys(frames, fov)
-        if unknown := set(fovs) - set(frames):
-            raise InputError(f"fov names {sorted(unknown)}; the cameras are {list(frames)}")
-        pictures = [
-            preprocess(
-                frames[name], manifest.image_size, manifest.trained_fov(name), fovs.get(name)
-            )
-            for name in manifest.cameras
-        ]
-        return np.array([pictures])
+
+def _pictures(manifest: Manifest, frame: Frame | Mapping[str, Frame], fov: _Fov) -> Frame:
+    frames = frame if isinstance(frame, Mapping) else {manifest.cameras[0]: frame}
+    if set(frames) != set(manifest.cameras):
+        raise InputError(f"this policy takes cameras {list(manifest.cameras)}, not {list(frames)}")
+    fovs = fov if isinstance(fov, Mapping) else dict.fromkeys(frames, fov)
+    if unknown := set(fovs) - set(frames):
+        raise InputError(f"fov names {sorted(unknown)}; the cameras are {list(frames)}")
+    pictures = [
+        preprocess(frames[name], manifest.image_size, manifest.trained_fov(name), fovs.get(name))
+        for name in manifest.cameras
+    ]
+    return np.array(pictures)

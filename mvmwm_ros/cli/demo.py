@@ -15,6 +15,7 @@ from msgspec import Meta
 from mvmwm_core.arguments import parse
 from mvmwm_core.errors import MvmwmError
 from mvmwm_core.policy.bundle import Bundle
+from mvmwm_core.policy.manifest import drivable
 from mvmwm_core.scores import describe, score
 from mvmwm_ros.graph import SIM_NAMESPACE, Options, nodes
 from mvmwm_ros.processes import run_until_one_ends
@@ -50,7 +51,7 @@ class Demo:
 def main(arguments: Sequence[str]) -> int:
     demo = parse(Demo, "demo", arguments)
     # One clear error here, not one from each node.
-    manifest, world = Bundle.load(demo.policy).manifest, load_world(demo.scene)
+    manifest, world = drivable(Bundle.load(demo.policy).manifest), load_world(demo.scene)
     views = demo.views or level_for(manifest, world)
     for module in ("rclpy", "mujoco", "gymnasium"):
         if find_spec(module) is None:

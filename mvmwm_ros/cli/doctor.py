@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from mvmwm_core.arguments import parse
 from mvmwm_core.errors import MvmwmError
+from mvmwm_core.policy.manifest import drivable
 from mvmwm_core.policy.policy import Policy
 from mvmwm_ros import names
 from mvmwm_ros.backends.requirements import missing_packages
@@ -43,6 +44,7 @@ def main(arguments: Sequence[str]) -> int:
 def _installation(options: Doctor) -> Iterator[Finding]:
     try:
         policy = Policy.load(options.policy)
+        drivable(policy.manifest)
         yield Finding("ok", "policy", f"{options.policy} loads, on {policy.provider}")
     except MvmwmError as error:
         yield Finding("FAIL", "policy", str(error))

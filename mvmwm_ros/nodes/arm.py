@@ -12,6 +12,7 @@ from std_srvs.srv import Trigger
 
 from mvmwm_core.errors import ConfigError
 from mvmwm_core.policy.bundle import Bundle
+from mvmwm_core.policy.manifest import drivable
 from mvmwm_ros import messages, names
 from mvmwm_ros.backends.requirements import require_packages
 from mvmwm_ros.backends.settings import BackendSettings
@@ -43,7 +44,7 @@ class ArmNode(BaseNode):
             self.require_sim_namespace()
         elif settings.arm != "moveit" or not settings.site:
             raise ConfigError("a real robot needs arm:=moveit and site:=FILE")
-        manifest = Bundle.load(settings.policy).manifest
+        manifest = drivable(Bundle.load(settings.policy).manifest)
         site = read_site(Path(settings.site).expanduser()) if settings.site else SIMULATED
         spec = site.restrict(manifest)
         self._robot = self._connect(settings, site)

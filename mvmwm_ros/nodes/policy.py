@@ -16,6 +16,7 @@ from mvmwm_core.errors import ConfigError, InputError
 from mvmwm_core.policy.action import Action
 from mvmwm_core.policy.bundle import find
 from mvmwm_core.policy.frames import preprocess
+from mvmwm_core.policy.manifest import drivable
 from mvmwm_core.policy.policy import Policy
 from mvmwm_core.policy.session import Provider
 from mvmwm_ros import messages, names
@@ -55,6 +56,7 @@ class PolicyNode(BaseNode):
         self._settings = settings = self.settings(PolicySettings, live)
         cv2.setNumThreads(settings.threads)
         self._policy = Policy.load(settings.policy, settings.threads, settings.provider)
+        self._manifest = drivable(self._policy.manifest)
         self._folder = str(find(settings.policy).resolve())
         self._commander = secrets.token_hex(4)
         self._episode: str | None = None
@@ -84,7 +86,7 @@ class PolicyNode(BaseNode):
         self._settings = replace(self._settings, **{name: value})
 
     def _watch(self, listed: str) -> None:
-        wanted = self._policy.manifest.cameras
+        wanted = self._manifest.cameras
         topics = (
             [t.strip() for t in listed.split(",")] if listed else list(map(names.camera, wanted))
         )
@@ -104,7 +106,7 @@ class PolicyNode(BaseNode):
         feed.reject(cause, time.monotonic())
 
     def _on_frame(self, name: str, feed: Feed, arrival: Arrival) -> None:
-        settings, manifest = self._settings, self._policy.manifest
+        settings, manifest = self._settings, self._manifest
         fov = settings.camera_fov or arrival.fov
         try:
             picture = preprocess(
@@ -121,9 +123,7 @@ class PolicyNode(BaseNode):
     def _act(self, request: Report, arrived: float) -> None:
         self._request, began = None, time.monotonic()
         shots = [feed.take() for feed in self._feeds]
-        frames = {
-            k: shot.picture for k, shot in zip(self._policy.manifest.cameras, shots, strict=True)
-        }
+        frames = {k: shot.picture for k, shot in zip(self._manifest.cameras, shots, strict=True)}
         try:
             action = self._policy.step(frames, request.executed)
         except InputError as error:

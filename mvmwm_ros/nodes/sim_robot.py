@@ -17,6 +17,7 @@ from std_srvs.srv import SetBool, Trigger
 from trajectory_msgs.msg import JointTrajectory
 
 from mvmwm_core.policy.bundle import Bundle
+from mvmwm_core.policy.manifest import drivable
 from mvmwm_ros import messages, names
 from mvmwm_ros.nodes.base import BaseNode, PolicyName
 from mvmwm_ros.safety.robot import MODES
@@ -63,7 +64,7 @@ class SimRobotNode(BaseNode):
         super().__init__("sim_robot")
         self.require_sim_namespace()
         self._settings = settings = self.settings(SimSettings, live=("fault",))
-        self._manifest = manifest = Bundle.load(settings.policy).manifest
+        self._manifest = manifest = drivable(Bundle.load(settings.policy).manifest)
         self._task = task_type(manifest.task)(load_world(settings.scene))
         self.scene = self._task.scene
         self.fault = settings.fault

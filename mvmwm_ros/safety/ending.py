@@ -3,7 +3,7 @@
 import numpy as np
 
 from mvmwm_core.policy.action import Vector
-from mvmwm_core.policy.bundle import Manifest
+from mvmwm_core.policy.manifest import Manifest
 from mvmwm_ros.safety.limits import Limits
 from mvmwm_ros.safety.protocol import Reason
 

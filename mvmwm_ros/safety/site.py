@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from mvmwm_core.errors import ConfigError, InputError
 from mvmwm_core.policy.action import ActionSpec, Box
-from mvmwm_core.policy.bundle import Manifest
+from mvmwm_core.policy.manifest import Manifest
 from mvmwm_core.settings import convert, read_yaml
 
 REACH = 1.5

@@ -8,7 +8,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from mvmwm_core.policy.action import Action, ActionSpec
-from mvmwm_core.policy.bundle import Manifest
+from mvmwm_core.policy.manifest import Manifest
 from mvmwm_ros.safety.ending import Ending
 from mvmwm_ros.safety.guard import Guard
 from mvmwm_ros.safety.limits import Limits

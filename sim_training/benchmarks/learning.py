@@ -5,17 +5,19 @@ from collections.abc import Callable
 from contextlib import closing
 from functools import partial
 from pathlib import Path
+from typing import get_args
 
 import numpy as np
 import torch
 
 from mvmwm_core.bench import Figures, median_ms, timings
+from mvmwm_core.config import EndToEnd
 from mvmwm_core.learning.hardware import has_bfloat16, keep_freed_memory
 from mvmwm_core.learning.learner import Learner, Precision
 from mvmwm_core.models.agent import Agent
 from mvmwm_core.settings import Tree, overlay
 from sim_training.batches import Batches
-from sim_training.benchmarks.runs import EIGHTH, demo_episodes
+from sim_training.benchmarks.runs import EIGHTH, demo_episodes, game_episodes
 from sim_training.config import Preset, TrainConfig
 from sim_training.presets import SAVINGS, preset_config
 from sim_training.replay import Replay
@@ -25,6 +27,7 @@ from sim_training.team import Team, choose_device
 _EIGHTH_GFLOP = 8300 / 8
 """What the authors' code computes for an eighth of the batch, counting only matrix products."""
 _MATRIX = 2048
+_GAME = "dmc/cartpole-balance"
 _CPU = torch.device("cpu")
 
 
@@ -50,6 +53,14 @@ def measure_gpu() -> Figures:
     yield from _updates("gpu_paper", _config("paper"), "auto", choose_device("cuda"))
 
 
+def measure_games() -> Figures:
+    """The four recipes for games, at the `cpu` preset's size."""
+    keep_freed_memory()
+    for method in get_args(EndToEnd):
+        config = preset_config("cpu", "single_view", "dmc", _GAME, method)
+        yield from _updates(method, config, "auto", _CPU)
+
+
 def _config(preset: Preset, *changes: Tree) -> TrainConfig:
     config = preset_config(preset)
     for change in changes:
@@ -70,14 +81,17 @@ def _updates(name: str, config: TrainConfig, precision: Precision, device: torch
 
     with tempfile.TemporaryDirectory() as folder:
         replay = Replay(Path(folder), Team())
-        for number, episode in enumerate(demo_episodes()):
+        for number, episode in enumerate(
+            game_episodes(config) if config.is_game else demo_episodes()
+        ):
             replay.add("demo", number, episode)
         with closing(Batches(config, replay, learner, np.random.default_rng(0))) as batches:
-            clips, batch = batches.clips(), batches.sequences(False)
-            _, states = learner.update_dynamics(batch)
-            work: dict[str, Callable[[], object]] = {
-                "clips": batches.clips,
-                "autoencoder": lambda: learner.update_representation(clips),
+            work: dict[str, Callable[[], object]] = {}
+            if config.schedule.autoencoder_updates:
+                update = partial(learner.update_representation, batches.clips())
+                work = {"clips": batches.clips, "autoencoder": update}
+            _, states = learner.update_dynamics(batch := batches.sequences(False))
+            work |= {
                 "sequences": lambda: [batches.sequences(False) for _ in range(reuse)],
                 "world_model": lambda: learner.update_dynamics(batch),
                 "behaviour": lambda: learner.update_behaviour(states, batch),

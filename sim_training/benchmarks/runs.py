@@ -10,12 +10,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from mvmwm_core.errors import RunError
 from mvmwm_core.settings import Tree, flatten
-from sim_training.envs.parallel import parallel_envs
+from sim_training.config import TrainConfig
+from sim_training.envs.parallel import parallel_envs, simulators
 from sim_training.envs.seeds import Split
-from sim_training.players import demonstrate
+from sim_training.players import RandomPlayer, demonstrate
 from sim_training.rollout import Episode, play
+from sim_training.run import spaces_of
 
 EIGHTH: Tree = {"autoencoder": {"batch": 32}, "batch": {"sequences": 4, "expert_sequences": 2}}
 """Of the paper's batch."""
@@ -26,6 +30,14 @@ DEMO_STEPS = 49
 def demo_episodes() -> list[Episode]:
     with parallel_envs(2, "pick_cup", max_steps=DEMO_STEPS) as envs:
         steps = play(envs, demonstrate, Split.DEMO, 0, range(4))
+        return [episode for finished in steps for _, episode in finished]
+
+
+def game_episodes(config: TrainConfig) -> list[Episode]:
+    env, player = config.env, RandomPlayer(np.random.default_rng(0), spaces_of(config))
+    options: Tree = {"image_size": env.image_size, "action_repeat": env.action_repeat}
+    with simulators(config.sim, 1, config.task, None, max_steps=DEMO_STEPS, **options) as envs:
+        steps = play(envs, player, Split.RANDOM, 0, range(2))
         return [episode for finished in steps for _, episode in finished]
 
 

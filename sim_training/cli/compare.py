@@ -4,20 +4,30 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated, Any
 
 import tyro
+from msgspec import Meta
 
 from mvmwm_core.arguments import parse
 from mvmwm_core.errors import ConfigError
 from mvmwm_core.files import write_whole
+from sim_training.envs.views import ViewLevel
+
+_INTERVAL = "95% interval"
+_COLUMNS = {"success_rate": ("Success", "{:.1%}"), "mean_return": ("Return", "{:.1f}")}
 
 
 @dataclass(frozen=True)
 class Compare:
-    """Draw runs' learning curves, and tabulate their success over the last five evaluations."""
+    """Draw runs' learning curves, and tabulate their scores over the last five evaluations."""
 
     runs: tyro.conf.Positional[tuple[Path, ...]]
     out: Path = Path("compare.png")
+    views: tuple[ViewLevel, ...] = ()
+    """Also test each run's exported policy from these. A run keeps its results."""
+    episodes: Annotated[int, Meta(ge=1, le=10**6)] = 100
+    """Of each such test."""
     json: bool = False
     """Print one JSON object, with an entry for each group, and nothing else."""
 
@@ -28,18 +38,38 @@ def main(arguments: Sequence[str]) -> int:
         raise ConfigError("name at least one run")
 
     from sim_training.comparison import Curve, draw_curves, grouped, summary
+    from sim_training.testing import tested_success
 
     folders = {folder.resolve(): folder for folder in options.runs}  # No run counts twice.
-    groups = grouped([Curve.read(folder) for folder in folders.values()])
+    curves = [Curve.read(folder) for folder in folders.values()]
+    groups = grouped(curves)
     write_whole(options.out, draw_curves(groups))
-    results = {name: summary(curves) for name, curves in groups.items()}
+
+    def tested(runs: list[Curve], views: ViewLevel) -> dict[str, Any]:
+        return summary(runs, lambda curve: tested_success(curve.run, views, options.episodes))
+
+    results = {
+        name: summary(runs) | {views: tested(runs, views) for views in options.views}
+        for name, runs in groups.items()
+    }
     if options.json:
         print(json.dumps(results))
-        return 0
-    print("| Group | Success | 95% interval | Runs | Tasks |\n|---|---|---|---|---|")
-    for name, result in sorted(results.items(), key=lambda item: -item[1]["success_rate"]):
-        interval = "{:.1%} to {:.1%}".format(*result["interval"]) if result["interval"] else "none"
-        cells = name, f"{result['success_rate']:.1%}", interval, result["runs"]
-        print("|", *(f"{cell} |" for cell in (*cells, ", ".join(result["tasks"]))))
-    print(f"\ncurves: {options.out}")
+    else:
+        print(*_table(results, curves[0].metric, options.views), sep="\n")
+        print(f"\ncurves: {options.out}")
     return 0
+
+
+def _table(results: dict[str, Any], metric: str, tests: Sequence[str]) -> list[str]:
+    """In Markdown, the best first."""
+    title, style = _COLUMNS[metric]
+    head = ["Group", title, _INTERVAL]
+    head += [cell for views in tests for cell in (f"From {views}", _INTERVAL)] + ["Runs", "Tasks"]
+    rows = [head, ["---"] * len(head)]
+    for name, result in sorted(results.items(), key=lambda item: -item[1][metric]):
+        rows.append(row := [name])
+        for part in (result, *(result[views] for views in tests)):
+            interval = " to ".join(map(style.format, part["interval"] or ()))
+            row += [style.format(part[metric]), interval or "none"]
+        row += [str(result["runs"]), ", ".join(result["tasks"])]
+    return [f"| {' | '.join(row)} |" for row in rows]

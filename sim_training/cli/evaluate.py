@@ -11,7 +11,9 @@ import tyro
 from msgspec import Meta
 
 from mvmwm_core.arguments import parse
+from mvmwm_core.errors import ConfigError
 from mvmwm_core.files import write_whole
+from mvmwm_core.policy.manifest import GameManifest
 from mvmwm_core.policy.policy import Policy
 from mvmwm_core.scores import describe, score
 from sim_training.envs.cameras import Blinding
@@ -47,6 +49,11 @@ class Evaluate:
 def main(arguments: Sequence[str]) -> int:
     options = parse(Evaluate, "eval", arguments)
     policy, world = Policy.load(options.policy), load_world(options.scene)
+    manifest = policy.manifest
+    if isinstance(manifest, GameManifest):
+        return _evaluate_game(options, policy)
+    if options.blind and manifest.action_kind != "delta_position":
+        raise ConfigError("--blind counts halts, and a policy of key poses has no surprise")
     if options.map:
         from sim_training.view_map import draw_view_map
 
@@ -57,7 +64,7 @@ def main(arguments: Sequence[str]) -> int:
     from sim_training.envs.env import BLIND_STEPS
     from sim_training.evaluation import Tally, policy_episodes, write_video
 
-    views, episodes = options.views or level_for(policy.manifest, world), options.episodes
+    views, episodes = options.views or level_for(manifest, world), options.episodes
     tally, angles, blind = Tally(blinded=bool(options.blind)), [], options.blind
     steps = policy_episodes(policy, views, world, Split.TEST, options.seed, episodes, blind)
     with closing(steps), progress_bar("evaluating", episodes, "episodes") as bar:
@@ -81,6 +88,24 @@ def main(arguments: Sequence[str]) -> int:
         if halts:
             print(f"surprise would have halted an arm in {halts} of them")
     if options.map:
-        successes = [outcome.success_rate for outcome in tally.outcomes]
+        successes = [outcome["success_rate"] for outcome in tally.outcomes]
         write_whole(options.map, draw_view_map(angles, successes, title))
+    return 0
+
+
+def _evaluate_game(options: Evaluate, policy: Policy) -> int:
+    for name in ("views", "scene", "blind", "map", "failures"):
+        if getattr(options, name) != getattr(Evaluate, name):
+            raise ConfigError(f"--{name} is for the arm's tasks, not {policy.manifest.task}")
+
+    from sim_training.evaluation import Tally, policy_episodes
+
+    tally, episodes = Tally(), options.episodes
+    steps = policy_episodes(policy, "fixed", None, Split.TEST, options.seed, episodes)
+    with closing(steps), progress_bar("evaluating", episodes, "episodes") as bar:
+        for finished in steps:
+            tally.add(finished)
+            bar.update(len(finished))
+    result = tally.means() | {"episodes": episodes}
+    print(json.dumps(result) if options.json else f"{options.policy}: {tally}")
     return 0

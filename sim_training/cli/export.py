@@ -7,7 +7,7 @@ from pathlib import Path
 import tyro
 
 from mvmwm_core.arguments import parse
-from mvmwm_core.policy.bundle import Weights
+from mvmwm_core.policy.manifest import Weights
 from sim_training.progress import progress_bar
 
 

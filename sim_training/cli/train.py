@@ -13,11 +13,21 @@ from typing import Literal, get_args
 import tyro
 
 from mvmwm_core.arguments import parse
-from mvmwm_core.config import Weight
+from mvmwm_core.config import LearnerName, Method, Weight
+from mvmwm_core.settings import as_tree, flatten, read_yaml
 from sim_training.config import Preset, Simulator, TrainConfig
 from sim_training.envs.setups import CameraName, Setup
 from sim_training.layers import layered
+from sim_training.relevance import check_relevance
 from sim_training.stopping import StopRequest
+
+_CHOICES = {
+    "preset": Preset,
+    "sim": Simulator,
+    "setup": Setup,
+    "method": Method,
+    "learner": LearnerName,
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,7 +55,7 @@ class Train(TrainConfig):
 def parse_train(arguments: Sequence[str]) -> Train:
     """A few flags decide the others' defaults, so they are read first."""
     first = argparse.ArgumentParser("mvmwm train", add_help=False, allow_abbrev=False)
-    for name, kind in (("preset", Preset), ("sim", Simulator), ("setup", Setup)):
+    for name, kind in _CHOICES.items():
         first.add_argument(f"--{name}", choices=get_args(kind))
     first.add_argument("--cameras", nargs="*", choices=get_args(CameraName))
     first.add_argument("--demos", "--demos.folder")
@@ -54,8 +64,14 @@ def parse_train(arguments: Sequence[str]) -> Train:
     for name in ("task", "scene", "init-from"):
         first.add_argument(f"--{name}")
     flags = {k: v for k, v in vars(first.parse_known_args(arguments)[0]).items() if v is not None}
-    config = layered(flags, flags.pop("config", None), flags.pop("out", None))
-    return parse(Train, "train", arguments, Train(**vars(config), out=tyro.MISSING))
+    file, out = flags.pop("config", None), flags.pop("out", None)
+    changes = read_yaml(file) if file else {}
+    config = layered(flags, changes, file, out)
+    options = parse(Train, "train", arguments, Train(**vars(config), out=tyro.MISSING))
+    before, after = (flatten(as_tree(c)) for c in (config, options.run_config()))
+    flagged = {key for key in after if before[key] != after[key]}
+    check_relevance(options, flagged | flags.keys() | flatten(changes).keys())
+    return options
 
 
 def main(arguments: Sequence[str]) -> int:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 import gymnasium
 import numpy as np
@@ -10,7 +10,9 @@ from gymnasium.spaces import Box, Space
 from numpy.typing import NDArray
 
 from mvmwm_core.policy.action import Action, ActionSpec
+from mvmwm_core.policy.poses import decode_key_pose, encode_key_pose
 from sim_training.envs.cameras import BLINDINGS, Blinding, Camera
+from sim_training.envs.key_poses import MAX_KEY_POSES, step_to
 from sim_training.envs.setups import RANDOM
 from sim_training.envs.simulation import Simulation
 from sim_training.envs.views import ViewLevel
@@ -52,15 +54,20 @@ class TaskEnv(gymnasium.Env[Images, NDArray[np.float32]]):
         steps_after_success: int | None = None,
         stills: bool = False,
         blind: Blinding | None = None,
+        proprioception: bool = False,
+        key_poses: Literal["labels", "actions"] | None = None,
     ) -> None:
         """`cameras` are names, or a number of random ones.
 
         With `stills`, each step has new cameras and looks, and a few pictures are blind. With
-        `blind`, an episode is cut short at random, and its last `BLIND_STEPS` steps are blind."""
+        `blind`, an episode is cut short at random, and its last `BLIND_STEPS` steps are blind.
+        `proprioception` adds that to `info`. With `key_poses`, the `expert` gives the next one,
+        and either a `demo` goes there in steps, or each action is one too."""
+        self._proprioception, self._key_poses = proprioception, key_poses
         self.task, self._stills, self._blind = task, stills, blind
         self._names = [RANDOM] * cameras if isinstance(cameras, int) else cameras
         self._level, self._size = views, image_size
-        self._max_steps = max_steps or task.max_steps
+        self._max_steps = max_steps or (MAX_KEY_POSES if key_poses == "actions" else task.max_steps)
         self._steps_after_success = steps_after_success
         self.observation_space, self.action_space = spaces(
             len(self._names), image_size, task.action_spec
@@ -81,7 +88,7 @@ class TaskEnv(gymnasium.Env[Images, NDArray[np.float32]]):
         return self._last
 
     def step(self, action: NDArray[np.float32]) -> tuple[Images, float, bool, bool, Info]:
-        if not self.task.execute(self._as_made(self.task.action_spec.decode(action))):
+        if not self._execute(action):
             images, info = self._last
             return images.copy(), FAILURE_REWARD, True, False, dict(info)
         self._steps_left -= 1
@@ -112,6 +119,19 @@ class TaskEnv(gymnasium.Env[Images, NDArray[np.float32]]):
             if self._stills and rng.random() < _BLIND_STILLS:
                 camera.blind(BLINDINGS[rng.integers(len(BLINDINGS))], rng)
 
+    def _execute(self, action: NDArray[np.float32]) -> bool:
+        if self._key_poses == "actions":
+            return self.task.move_to(decode_key_pose(self.task.action_spec, action))
+        return self.task.execute(self._as_made(self.task.action_spec.decode(action)))
+
+    def _advice(self) -> Info:
+        task, spec = self.task, self.task.action_spec
+        if not self._key_poses:
+            return dict.fromkeys(("expert", "demo"), spec.encode(task.expert()))
+        expert = encode_key_pose(spec, goal := task.key_pose())
+        step = spec.encode(step_to(goal, task.pose, spec)[0])
+        return {"expert": expert, "demo": expert if self._key_poses == "actions" else step}
+
     def _as_made(self, action: Action) -> Action:
         """The arm of a random world falls short, and drifts."""
         if not self.task.world:
@@ -127,8 +147,8 @@ class TaskEnv(gymnasium.Env[Images, NDArray[np.float32]]):
             "success": self._succeeded,
             "distance": task.distance,
             "reward": task.reward(),
-            "expert": (expert := task.action_spec.encode(task.expert())),
-            "demo": expert,
+            **self._advice(),
+            **({"proprioception": task.pose.proprioception} if self._proprioception else {}),
             "state": task.state().astype(np.float32),
             "keypoints": np.array([camera.locate(points) for camera in self.cameras], np.float32),
             "angles": np.array([camera.view.angles for camera in self.cameras], np.float32),

@@ -3,7 +3,7 @@
 import functools
 import multiprocessing
 import random
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 from typing import Any
 
@@ -16,36 +16,53 @@ from mvmwm_core.errors import ConfigError
 from mvmwm_core.policy.action import ActionSpec
 from sim_training.envs.demonstrator import NoisyDemonstrator
 from sim_training.envs.env import Info
+from sim_training.envs.games import SUITES
+from sim_training.envs.games.env import make_game
 from sim_training.envs.registry import make_env, task_type
-from sim_training.envs.rlbench.simulators import TIMEOUT, Simulators
+from sim_training.envs.rlbench import TIMEOUT
+from sim_training.envs.rlbench.simulators import Simulators
 from sim_training.envs.signals import leave_stopping_to_parent
 
 Envs = AsyncVectorEnv | Simulators
+_Make = Callable[[], gymnasium.Env[Any, Any]]
 
 
 def simulators(
-    sim: str, count: int, task: str, spec: ActionSpec, timeout: float = TIMEOUT, **options: Any
+    sim: str,
+    count: int,
+    task: str,
+    spec: ActionSpec | None,
+    timeout: float = TIMEOUT,
+    **options: Any,
 ) -> AbstractContextManager[Envs]:
-    """Of either simulator. `spec` is the run's or the bundle's."""
+    """Of any simulator. `spec` is the run's or the bundle's; a game has none."""
+    if sim in SUITES:
+        return _in_processes(count, functools.partial(make_game, task, **options))
     if sim == "mujoco":
         return parallel_envs(count, task, spec=spec, **options)
     if options.pop("world", None):
         raise ConfigError("RLBench has its own scene; --scene is for MuJoCo")
     options.pop("plain", None)
+    assert spec
     return closing(Simulators(count, task, spec, timeout, **options))
 
 
-@contextmanager
-def parallel_envs(count: int, task: str, **options: Any) -> Iterator[AsyncVectorEnv]:
+def parallel_envs(count: int, task: str, **options: Any) -> AbstractContextManager[AsyncVectorEnv]:
     """`count` MuJoCo environments, each in its own process. The caller resets them."""
     # A mistake in a user's task is told once, here, instead of by every process.
     task_type(task)().reset(np.random.default_rng(0))
+    return _in_processes(count, functools.partial(_make_task_env, task, **options))
+
+
+@contextmanager
+def _in_processes(count: int, make: _Make) -> Iterator[AsyncVectorEnv]:
     # Forking from a server that holds only the simulator shares its imports, and none of
     # PyTorch's threads.
     multiprocessing.set_forkserver_preload([__name__])
-    make = functools.partial(_make_in_worker, task, **options)
     envs = AsyncVectorEnv(
-        [make] * count, context="forkserver", autoreset_mode=AutoresetMode.DISABLED
+        [functools.partial(_make_in_worker, make)] * count,
+        context="forkserver",
+        autoreset_mode=AutoresetMode.DISABLED,
     )
     try:
         yield envs
@@ -71,17 +88,21 @@ class _Either(gymnasium.Wrapper[Any, Any, Any, Any]):
         return self.env.reset(seed=seed, options=options)
 
 
-def _make_in_worker(
+def _make_in_worker(make: _Make) -> gymnasium.Env[Any, Any]:
+    if multiprocessing.parent_process():
+        leave_stopping_to_parent()
+        cv2.setNumThreads(1)
+    return make()
+
+
+def _make_task_env(
     task: str,
     demo_noise: tuple[float, float, float] | None = None,
     plain: float = 0.0,
     **options: Any,
 ) -> gymnasium.Env[Any, Any]:
     if plain:
-        make = functools.partial(_make_in_worker, task, demo_noise, **options)
+        make = functools.partial(_make_task_env, task, demo_noise, **options)
         return _Either(make(), make(world=None), plain)
-    if multiprocessing.parent_process():
-        leave_stopping_to_parent()
-        cv2.setNumThreads(1)
     env = make_env(task, **options)
     return NoisyDemonstrator(env, *demo_noise) if demo_noise else env

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Final, Literal, cast, get_args
 
-from mvmwm_core.policy.bundle import Manifest
+from mvmwm_core.policy.manifest import Manifest
 from sim_training.envs.views import ViewLevel
 from sim_training.envs.worlds import World, usual_level
 

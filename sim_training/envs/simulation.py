@@ -6,8 +6,9 @@ import msgspec
 import numpy as np
 
 from mvmwm_core.policy.action import Action, ActionSpec, Triple, Vector
-from mvmwm_core.policy.bundle import Ending
 from mvmwm_core.policy.frames import Frame
+from mvmwm_core.policy.manifest import Ending
+from mvmwm_core.policy.poses import Pose
 from sim_training.envs.cameras import Camera
 from sim_training.envs.views import View
 from sim_training.envs.worlds import World
@@ -24,7 +25,7 @@ class Brief(msgspec.Struct, frozen=True):
 
 
 class Simulation(Protocol):
-    """Positions are in the world frame; only `action_spec` is in the robot's base frame."""
+    """Positions are in the world frame; `action_spec` and poses are in the robot's base frame."""
 
     action_spec: ActionSpec
     max_steps: int
@@ -37,6 +38,12 @@ class Simulation(Protocol):
 
     def execute(self, action: Action) -> bool:
         """Clamp, move the arm, then the gripper, each until it rests. False if that fails."""
+
+    def move_to(self, goal: Pose) -> bool:
+        """Like `execute`, however far that is."""
+
+    @property
+    def pose(self) -> Pose: ...
 
     def mounted_view(self, name: str) -> View: ...
 
@@ -57,6 +64,9 @@ class Simulation(Protocol):
 
     def expert(self, miss: Vector | float = 0.0) -> Action:
         """What to do now, if the object were that far from where it is."""
+
+    def key_pose(self) -> Pose:
+        """The expert's next."""
 
     def state(self) -> Vector:
         """What a model may be asked to predict while it trains."""

@@ -2,17 +2,19 @@ import numpy as np
 import pytest
 import torch
 from scipy import stats
-from torch.distributions import Categorical, kl_divergence
+from torch.distributions import Categorical, Normal, kl_divergence
 
 from mvmwm_core.config import MlpConfig
+from mvmwm_core.models import latents
 from mvmwm_core.models.distributions import (
+    OneHot,
+    TanhNormal,
     TruncatedNormal,
-    balanced_kl,
     one_hot_sample,
     symexp,
     symlog,
 )
-from mvmwm_core.models.heads import Actor
+from mvmwm_core.models.heads import CategoricalActor, TanhActor, TruncatedActor
 
 CASES = [(0.0, 1.0), (0.3, 0.1), (-0.9, 0.5), (1.0, 0.1), (-1.0, 1.0)]
 
@@ -43,7 +45,7 @@ def test_samples_carry_the_gradient_of_the_mean():
 def test_kl_balance_keeps_the_value_and_splits_the_gradient():
     q, p = torch.randn(2, 5, 3, 4, requires_grad=True)
     plain = kl_divergence(Categorical(logits=q), Categorical(logits=p)).sum(-1)
-    balanced = balanced_kl(q, p, 0.8)
+    balanced = latents.Categorical(4).balanced_kl(q, p, 0.8)
     torch.testing.assert_close(balanced, plain)
     plain_q, plain_p = torch.autograd.grad(plain.sum(), (q, p))
     ours_q, ours_p = torch.autograd.grad(balanced.sum(), (q, p))
@@ -68,10 +70,40 @@ def test_symlog():
 
 
 def test_a_saturated_command_can_be_unlearned_only_by_its_logit():
-    actor = Actor(4, 1, MlpConfig(4, 1))
+    actor = TruncatedActor(4, 1, MlpConfig(4, 1))
     actor.loc.bias.data.fill_(-12)
     slopes = [
         torch.autograd.grad(actor.cloning_loss(torch.zeros(4), torch.ones(1), w), actor.loc.bias)[0]
         for w in (0.0, 3.0)
     ]
     assert torch.cat(slopes).tolist() == pytest.approx([0, 3 * (-1 - 1)], abs=1e-4)
+
+
+def test_the_gaussian_latent_is_pytorchs_normal():
+    q, p = torch.randn(2, 5, 3, 2)
+    normal_q, normal_p = (Normal(s[..., 0], s[..., 1].exp().log1p() + 0.1) for s in (q, p))
+    latent = latents.Gaussian()
+    expected = kl_divergence(normal_q, normal_p).sum(-1)
+    torch.testing.assert_close(latent.balanced_kl(q, p, None), expected)
+    assert latent.draw(q, sample=False).equal(normal_q.mean)
+    samples = latent.draw(q.expand(20_000, -1, -1, -1), sample=True)
+    torch.testing.assert_close(samples.std(0), normal_q.stddev, rtol=0.03, atol=0)
+
+
+def test_the_tanh_normals_entropy_is_that_of_its_samples():
+    policy = TanhNormal(torch.full((100_000, 1), 0.4), torch.full((100_000, 1), 0.7))
+    measured = stats.differential_entropy(policy.sample().flatten().double().numpy())
+    assert policy.entropy().mean().item() == pytest.approx(measured, abs=0.02)
+
+
+def test_dreamers_actor_starts_with_a_deviation_of_five():
+    policy = TanhActor(4, 2, MlpConfig(4, 1))(torch.zeros(4))
+    assert policy.std.tolist() == pytest.approx([5, 5], abs=1e-3)
+
+
+def test_the_categorical_actor():
+    logits = torch.tensor([0.0, 1.0, -2.0])
+    assert OneHot(logits).entropy().item() == pytest.approx(stats.entropy(logits.exp()))
+    chosen = OneHot(logits).loc.expand(30_000, 3)
+    explored = CategoricalActor(1, 3, MlpConfig(1, 1)).perturb(chosen, 0.3)
+    assert explored.mean(0).tolist() == pytest.approx([0.1, 0.8, 0.1], abs=0.01)

@@ -14,6 +14,7 @@ from mvmwm_core.policy.policy import Policy
 from mvmwm_core.policy.session import open_session
 
 EPISODES = np.random.default_rng(0).integers(256, size=(2, 30, 1, 96, 96, 3), dtype=np.uint8)
+SENSED = [{"pictures": pictures} for pictures in EPISODES]
 
 
 @pytest.fixture(scope="module")
@@ -33,7 +34,7 @@ def test_onnx_acts_as_the_agent_does_through_whole_episodes(exported):
             state, action = agent.act(state, action, *inputs, explore=False)
             ours = policy.step(pictures[0])
             assert ours.translation == pytest.approx(0.03 * action[0, :3].numpy(), abs=1e-6)
-    assert check_parity(agent, policy, EPISODES) < 1e-4
+    assert check_parity(agent, policy, SENSED) < 1e-4
 
 
 @pytest.mark.parametrize(
@@ -44,7 +45,7 @@ def test_parity_fails_when_any_network_differs(exported, part):
     for parameter in agent.get_submodule(part).parameters():
         parameter.data += 0.2 * torch.randn_like(parameter)
     with pytest.raises(BundleError, match="ONNX differs from PyTorch"):
-        check_parity(agent, Policy(exported[1]), EPISODES)
+        check_parity(agent, Policy(exported[1]), SENSED)
 
 
 def test_halving_changes_no_weight(exported):

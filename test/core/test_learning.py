@@ -162,21 +162,24 @@ def test_decay_is_not_scaled_by_the_learning_rate(decay_all, bias):
     layer = nn.Linear(1, 1)
     nn.init.ones_(layer.weight), nn.init.ones_(layer.bias)
     config = OptimiserConfig(lr=1e-4, warmup=50, decay=0.1)
-    assert Optimiser(layer, config, 1, decay_all).step(0 * layer(torch.ones(1)).sum())
+    assert Optimiser(layer.named_parameters(), config, 1, decay_all).step(
+        0 * layer(torch.ones(1)).sum()
+    )
     assert [layer.weight.item(), layer.bias.item()] == pytest.approx([0.9, bias])
 
 
 def test_decay_anneals():
     layer = nn.Linear(1, 1)
     nn.init.ones_(layer.weight)
-    optimiser = Optimiser(layer, OptimiserConfig(anneal=1.0, decay=0.1), 2)
+    optimiser = Optimiser(layer.named_parameters(), OptimiserConfig(anneal=1.0, decay=0.1), 2)
     for _ in range(2):
         optimiser.step(0 * layer(torch.ones(1)).sum())
     assert layer.weight.item() == pytest.approx(0.9 * 0.95)
 
 
 def test_the_learning_rate_warms_up_and_anneals():
-    optimiser, rates = Optimiser(nn.Linear(1, 1), OptimiserConfig(1.0, warmup=2, anneal=0.5), 8), []
+    config, rates = OptimiserConfig(1.0, warmup=2, anneal=0.5), []
+    optimiser = Optimiser(nn.Linear(1, 1).named_parameters(), config, 8)
     for _ in range(8):
         rates.append(optimiser.lr.item())
         optimiser.updates += 1
@@ -186,7 +189,7 @@ def test_the_learning_rate_warms_up_and_anneals():
 def test_adam_steps_as_pytorchs_does():
     ours, inputs = nn.Linear(3, 2), torch.randn(8, 3)
     theirs = copy.deepcopy(ours)
-    optimiser = Optimiser(ours, OptimiserConfig(0.01, decay=0), 5)
+    optimiser = Optimiser(ours.named_parameters(), OptimiserConfig(0.01, decay=0), 5)
     reference = torch.optim.Adam(theirs.parameters(), 0.01, eps=1e-5)
     for _ in range(5):
         optimiser.step(ours(inputs).square().mean())
@@ -204,7 +207,7 @@ def test_muon_steps_as_pytorchs_does(shape):
         ours.weight.detach().clone(),
         torch.randn(64, shape[0]),
     )
-    optimiser = Optimiser(ours, OptimiserConfig(0.01, decay=0, muon=True), 3)
+    optimiser = Optimiser(ours.named_parameters(), OptimiserConfig(0.01, decay=0, muon=True), 3)
     reference = torch.optim.Muon(
         theirs.parameters(), 0.01, weight_decay=0, adjust_lr_fn="match_rms_adamw"
     )

@@ -3,6 +3,7 @@ import pytest
 import torch
 
 from mvmwm_core import Policy
+from mvmwm_core.models.rssm import State
 from mvmwm_core.policy.bundle import Bundle
 from sim_training.calibration import surprise_limit
 
@@ -11,7 +12,9 @@ def test_it_is_the_part_of_the_tokens_that_the_decoder_misses(make_agent):
     model, features = make_agent().world_model, torch.randn(2, 48)
     decoded = model.decoder(features, torch.arange(37).expand(2, -1))
     tokens = decoded * torch.tensor([1.0, 2.0])[:, None, None]
-    assert model.surprise(features, tokens).tolist() == pytest.approx([0, 0.25])
+    assert model.surprise(State(*features.split([16, 32], 1)), tokens).tolist() == pytest.approx(
+        [0, 0.25]
+    )
 
 
 def test_the_limit_lies_between_seeing_and_blind_and_never_among_the_seeing():

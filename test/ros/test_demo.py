@@ -7,12 +7,14 @@ import sys
 import cv2
 import pytest
 from live import MVMWM, mvmwm
+from msgspec.structs import replace
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from sensor_msgs.msg import JointState
 from std_srvs.srv import SetBool, Trigger
 from trajectory_msgs.msg import JointTrajectory
 
+from mvmwm_core.policy.bundle import Bundle
 from mvmwm_ros import names
 
 
@@ -75,6 +77,20 @@ def test_a_node_refuses_what_is_unsafe_or_mistyped(arguments, cause):
     assert result.returncode == 1
     assert cause in result.stderr
     assert "Traceback" not in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"action_kind": "key_pose"}, "can't run safely"),
+        ({"proprioception": True}, "pictures only"),
+    ],
+)
+def test_the_arm_refuses_a_bundle_that_it_cannot_run(tmp_path, change, cause):
+    shipped = Bundle.load("pick_cup")
+    Bundle(replace(shipped.manifest, **change), shipped.files).save(tmp_path / "policy")
+    arguments = ["arm", "-r", "__ns:=/sim_refusal", "-p", f"policy:={tmp_path / 'policy'}"]
+    test_a_node_refuses_what_is_unsafe_or_mistyped(arguments, cause)
 
 
 def test_without_moveit_a_start_says_what_to_install(tmp_path):

@@ -1,13 +1,18 @@
 import json
+import shlex
+import shutil
 
 import cv2
 import pytest
 
 from mvmwm_core.errors import RunError
+from mvmwm_core.policy.bundle import SHIPPED
 from mvmwm_core.settings import overlay
-from sim_training.commands import compare
+from sim_training.cli.train import parse_train
+from sim_training.commands import compare, reproduce
 from sim_training.presets import preset_config
 from sim_training.run import claim
+from sim_training.studies import STUDIES
 
 
 @pytest.fixture
@@ -60,3 +65,24 @@ def test_tasks_count_alike_and_are_resampled_apart(run, results):
 def test_a_run_without_an_evaluation_is_named(run, results):
     with pytest.raises(RunError, match="run 1 has not been evaluated"):
         results(run([1]), run([]))
+
+
+def test_exported_policies_are_tested_once_from_other_views(run, results, monkeypatch):
+    folder = run([0.25])
+    shutil.copytree(SHIPPED / "pick_cup", f"{folder}/policy")
+    flags = [folder, "--views", "weak", "--episodes", "2"]
+    (group,) = (first := results(*flags)).values()
+    assert (group["success_rate"], group["weak"]["success_rate"]) == (0.25, 1)
+    monkeypatch.delattr("sim_training.testing.policy_episodes")
+    assert results(*flags) == first
+
+
+@pytest.mark.parametrize("study", STUDIES)
+def test_each_studys_commands_are_valid_and_differ(study, capsys):
+    task = STUDIES[study].tasks[0]
+    assert reproduce([study, "--out", "a b", "--tasks", task, "--seeds", "1", "--dry-run"]) == 0
+    *runs, last = map(shlex.split, capsys.readouterr().out.splitlines())
+    configs = {parse_train(run[2:]).run_config() for run in runs}
+    assert len(configs) == len(STUDIES[study].arms)
+    assert {config.preset for config in configs} == {"paper"}
+    assert last[: 2 + len(runs)] == ["mvmwm", "compare", *(run[-1] for run in runs)]

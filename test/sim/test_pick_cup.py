@@ -18,7 +18,7 @@ def env():
 
 
 def expert(pictures, first, action):
-    return action
+    return action["demo"]
 
 
 def lift(env):

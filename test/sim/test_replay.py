@@ -13,7 +13,14 @@ from mvmwm_core.models.agent import Agent
 from mvmwm_core.settings import overlay
 from sim_training.batches import Batches
 from sim_training.presets import preset_config
-from sim_training.replay import Replay, Segment, Stored, sample_clips, sample_sequences
+from sim_training.replay import (
+    Replay,
+    Segment,
+    Stored,
+    sample_clips,
+    sample_pairs,
+    sample_sequences,
+)
 from sim_training.team import Team
 
 stored = st.lists(st.integers(2, 160), min_size=1, max_size=6).map(
@@ -54,6 +61,15 @@ def test_clips_never_leave_their_episode(episodes, length, seed):
     clips = sample_clips([*episodes, Stored("demo", 9, 0)], 20, length, np.random.default_rng(seed))
     assert len(clips) == 20
     assert all(start >= 0 and start + length == stop <= each.rows for each, start, stop in clips)
+
+
+@given(stored, st.integers(1, 30), st.integers(0, 99))
+def test_pairs_are_of_one_episode_and_a_gap_apart(episodes, gap, seed):
+    frames = sample_pairs([*episodes, Stored("demo", 9, 31)], 20, gap, np.random.default_rng(seed))
+    assert len(frames) == 40
+    for first, second in zip(frames[::2], frames[1::2], strict=True):
+        assert first.episode == second.episode
+        assert 0 <= first.start <= second.start - gap < first.episode.rows - gap
 
 
 def test_episodes_are_equally_likely_and_their_last_start_twice_as_likely():

@@ -18,7 +18,8 @@ from safetensors.numpy import load_file, save_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from mvmwm_core.errors import BundleError, RunError
-from mvmwm_core.policy.bundle import NETWORKS, Bundle
+from mvmwm_core.policy.bundle import Bundle
+from mvmwm_core.policy.manifest import NETWORKS
 from sim_training.checkpoints import Checkpoints
 from sim_training.commands import export, train
 from sim_training.evaluation import Tally
@@ -140,12 +141,13 @@ def test_int8_is_written_only_if_it_succeeds_as_often(story, tmp_path, monkeypat
     assert (small.manifest.weights, full.manifest.weights) == ("int8", "float16")
     assert b"MatMulInteger" in small.files["encoder.onnx"]
 
-    counts = iter([1, 2, 1, 2])
-    monkeypatch.setattr(Tally, "successes", property(lambda _: next(counts)))
+    plays = (Tally(outcomes=[{"success_rate": 1}, {"success_rate": n}]) for n in (1, 0))
+    monkeypatch.setattr("sim_training.exporting._play", lambda *_: next(plays))
+    monkeypatch.setattr("sim_training.exporting.check_parity", lambda *_: 0)
     monkeypatch.setattr(
-        "sim_training.exporting.export_networks", lambda _: {n: full.files[n] for n in NETWORKS}
+        "sim_training.exporting.export_networks", lambda *_: {n: full.files[n] for n in NETWORKS}
     )
-    with pytest.raises(BundleError, match="int8 succeeded 1 times, and float16 2"):
+    with pytest.raises(BundleError, match=r"int8, 1 of 2 succeeded.*float16, 2 of 2"):
         export([*arguments, str(tmp_path / "worse")])
     assert not (tmp_path / "worse").exists()
 

@@ -1,4 +1,4 @@
-"""The scripted expert: from the tool's pose and a waypoint, one step."""
+"""The scripted expert: from the tool's pose and a waypoint, one step or one key pose."""
 
 from dataclasses import dataclass
 
@@ -6,12 +6,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mvmwm_core.policy.action import Action, ActionSpec, Vector
+from mvmwm_core.policy.poses import Pose
 from mvmwm_core.policy.rotations import angle_between, turn_towards
 from sim_training.envs.mujoco.scene import Scene
 
 _ASIDE, _ABOVE, _ASKEW = 0.02, 0.025, 0.1
 """Metres, metres and radians within which the next step arrives."""
 _BACK_OFF = 0.05
+_OVER = 0.01
+"""Metres within which a key pose counts as reached."""
 
 
 @dataclass(frozen=True)
@@ -49,3 +52,16 @@ def step_towards(
     upright = not spec.turn or angle_between(scene.orientation, waypoint.orientation) < _ASKEW
     arrives = np.hypot(x, y) < _ASIDE and abs(z) < _ABOVE and upright and not missed
     return Action(spec.step.clip(step), waypoint.gripper_open if arrives else not held, turn)
+
+
+def next_key_pose(waypoint: Waypoint, scene: Scene, spec: ActionSpec, held: bool) -> Pose:
+    """Straight up to the waypoint's clearance, then across, and then down to it."""
+    tool, goal, gripper_open = scene.tool, waypoint.position, not held
+    above = goal + np.array([0, 0, waypoint.clearance])
+    missed = not scene.gripper_open and not held
+    if np.linalg.norm((goal - tool)[:2]) < _OVER and not missed:
+        gripper_open = waypoint.gripper_open
+    else:
+        goal = np.append(tool[:2], above[2]) if tool[2] < above[2] - _OVER else above
+    orientation = np.asarray(waypoint.orientation if spec.turn else spec.orientation, float)
+    return Pose(spec.workspace.clip(goal - scene.base), orientation, gripper_open)

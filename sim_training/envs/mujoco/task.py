@@ -9,11 +9,13 @@ from scipy.spatial.distance import pdist
 
 from mvmwm_core.errors import ConfigError
 from mvmwm_core.policy.action import Action, ActionSpec, Box, Triple, Vector
-from mvmwm_core.policy.bundle import Ending
 from mvmwm_core.policy.frames import Frame
+from mvmwm_core.policy.manifest import Ending
+from mvmwm_core.policy.poses import Pose
 from sim_training.envs.cameras import Camera
+from sim_training.envs.key_poses import step_to
 from sim_training.envs.mujoco import fr3
-from sim_training.envs.mujoco.expert import Waypoint, step_towards
+from sim_training.envs.mujoco.expert import Waypoint, next_key_pose, step_towards
 from sim_training.envs.mujoco.room import Room, furnish
 from sim_training.envs.mujoco.scene import TABLE_HEIGHT, Scene, UnstablePhysicsError, table_spec
 from sim_training.envs.simulation import Brief
@@ -28,6 +30,7 @@ _PLACEMENT_TRIES = 10_000
 _MARKS = 4
 _SETTLE_SECONDS = 0.05
 _GRIPPER_CHECKS = 12
+_LONGEST_MOVE = 30
 _STANDS = {
     "left_shoulder": aimed_from(np.array([-0.175, 0.35, 1.98])),
     "right_shoulder": aimed_from(np.array([-0.175, -0.35, 1.98])),
@@ -187,7 +190,7 @@ class Task(ABC):
 
     def execute(self, action: Action) -> bool:
         scene, spec = self.scene, self.action_spec
-        position, orientation = scene.tool - scene.base, scene.orientation
+        position, orientation, _ = self.pose
         action = spec.clamp(action, position, orientation)
         joints = self._kinematics.inverse(
             position + action.translation, scene.joints, spec.aim(action, orientation)
@@ -207,6 +210,19 @@ class Task(ABC):
             return False
         return True
 
+    def move_to(self, goal: Pose) -> bool:
+        """In a straight line. A tool that is blocked works its gripper where it has come to."""
+        for _ in range(_LONGEST_MOVE):
+            action, arrives = step_to(goal, self.pose, self.action_spec)
+            if not (made := self.execute(action)) or arrives:
+                return made
+        return self.execute(Action(np.zeros(3), goal.gripper_open))
+
+    @property
+    def pose(self) -> Pose:
+        scene = self.scene
+        return Pose(scene.tool - scene.base, scene.orientation, scene.gripper_open)
+
     def mounted_view(self, name: str) -> View:
         return self.scene.wrist_view if name == "wrist" else _STANDS[name]
 
@@ -215,6 +231,9 @@ class Task(ABC):
 
     def expert(self, miss: Vector | float = 0.0) -> Action:
         return step_towards(self.waypoint(), self.scene, self.action_spec, self.held, miss)
+
+    def key_pose(self) -> Pose:
+        return next_key_pose(self.waypoint(), self.scene, self.action_spec, self.held)
 
     def state(self) -> Vector:
         """Lengths are in decimetres."""

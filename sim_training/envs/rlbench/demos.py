@@ -1,4 +1,4 @@
-"""RLBench's demos are poses. From them come the action bounds, and then the delta actions."""
+"""RLBench's demos are poses. From them come the action bounds, and then the actions."""
 
 import itertools
 from collections.abc import Sequence
@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mvmwm_core.policy.action import Action, ActionSpec, Box, Vector
+from mvmwm_core.policy.poses import Pose, encode_key_pose
 from mvmwm_core.policy.rotations import angle_between, turn_between
 from sim_training.envs.rlbench.catalogue import MAX_STEPS
 from sim_training.envs.rlbench.frames import BASE, TARGETS, to_base
@@ -22,6 +23,9 @@ _LEAST = 1e-3
 _LIFT = 0.7
 """The part of the demos' lift that counts as done, on a robot."""
 _PADDED_TO = 50
+_RESTING = 1e-3
+"""Metres a row, under which the tip has stopped."""
+_APART = 0.01
 
 
 def brief_of(demos: Sequence[Demo], turns: bool) -> Brief:
@@ -48,8 +52,12 @@ def brief_of(demos: Sequence[Demo], turns: bool) -> Brief:
     return Brief(spec, tuple(start.tolist()), MAX_STEPS, "lifted", lift)
 
 
-def as_episode(demo: Demo, spec: ActionSpec) -> Demo:
-    """Rows for replay. As in the paper, the last is repeated up to a multiple of 50."""
+def as_episode(
+    demo: Demo, spec: ActionSpec, key_poses: bool = False, proprioception: bool = False
+) -> Demo:
+    """Rows for replay. As in the paper, the last is repeated up to a multiple of 50, unless each
+    is labelled with its next key pose."""
+    poses = list(map(Pose, *to_base(demo["pose"]), demo["gripper_open"]))
     moves = zip(*_steps(demo), demo["gripper_open"][1:], strict=True)
     actions = np.array([spec.encode(Action(shift, grip, turn)) for shift, turn, grip in moves])
     rows, views = demo["pictures"].shape[:2]
@@ -62,8 +70,26 @@ def as_episode(demo: Demo, spec: ActionSpec) -> Demo:
         "state": np.zeros((rows, 1), np.float32),
         "keypoints": np.zeros((rows, views, 1, 2), np.float32),
     }
+    if proprioception:
+        columns["proprioception"] = np.array([pose.proprioception for pose in poses])
+    if key_poses:
+        keys = key_rows(demo)
+        ahead = np.take(keys, np.searchsorted(keys, range(rows), side="right"), mode="clip")
+        return columns | {"expert": np.array([encode_key_pose(spec, poses[i]) for i in ahead])}
     padded = np.arange(rows + -rows % _PADDED_TO).clip(max=rows - 1)
     return {name: column[padded] for name, column in columns.items()}
+
+
+def key_rows(demo: Demo) -> list[int]:
+    """Where the gripper has just worked, where the tip first rests at a new place, and the last."""
+    positions, gripper = demo["pose"][:, :3], demo["gripper_open"]
+    speeds = np.linalg.norm(np.diff(positions, axis=0), axis=1)
+    worked = np.flatnonzero(gripper[1:] != gripper[:-1]) + 1
+    keys = [0, *worked.tolist(), len(positions) - 1]
+    for row in np.flatnonzero(speeds < _RESTING).tolist():
+        if np.linalg.norm(positions[keys] - positions[row], axis=1).min() > _APART:
+            keys.append(row)
+    return sorted(set(keys) - {0})
 
 
 def _steps(demo: Demo) -> tuple[Vector, Vector]:

@@ -13,11 +13,11 @@ from gymnasium.vector import AutoresetMode, SyncVectorEnv
 from mvmwm_core.errors import MvmwmError, RunError
 from mvmwm_core.policy.action import ActionSpec
 from sim_training.envs.env import Images, Info, spaces
+from sim_training.envs.rlbench import TIMEOUT
 from sim_training.envs.rlbench.demos import Demo
 from sim_training.envs.rlbench.install import HEADLESS, require_rlbench
 from sim_training.envs.rlbench.worker import serve
 
-TIMEOUT = 120.0
 _SLOW = 5
 """Times as long, for the first answer of a process and for a demo."""
 _MAX_FAILURES = 4

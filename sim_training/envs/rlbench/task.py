@@ -17,6 +17,7 @@ from rlbench.observation_config import ObservationConfig
 from mvmwm_core.errors import MvmwmError
 from mvmwm_core.policy.action import Action, ActionSpec, Vector
 from mvmwm_core.policy.frames import Frame
+from mvmwm_core.policy.poses import Pose
 from sim_training.envs.cameras import Camera
 from sim_training.envs.rlbench.catalogue import ENTRIES, MAX_STEPS, Situation
 from sim_training.envs.rlbench.demos import Demo
@@ -63,14 +64,22 @@ class RLBenchTask:
         """RLBench's looks are not random."""
 
     def execute(self, action: Action) -> bool:
-        position, orientation = to_base(self._pose)
+        position, orientation, _ = self.pose
         action = self.action_spec.clamp(action, position, orientation)
-        pose = to_world(position + action.translation, self.action_spec.aim(action, orientation))
+        aim = self.action_spec.aim(action, orientation)
+        return self.move_to(Pose(position + action.translation, aim, action.gripper_open))
+
+    def move_to(self, goal: Pose) -> bool:
+        pose = to_world(goal.position, goal.orientation)
         try:
-            self._episodes.step(np.append(pose, float(action.gripper_open)))
+            self._episodes.step(np.append(pose, float(goal.gripper_open)))
         except InvalidActionError:
             return False
         return True
+
+    @property
+    def pose(self) -> Pose:
+        return Pose(*to_base(self._pose), self._gripper_open)
 
     def demonstrate(self, watch: Callable[[], Frame]) -> Demo:
         """By RLBench's own planner. `watch` takes each row's pictures."""
@@ -115,6 +124,10 @@ class RLBenchTask:
         """RLBench's planner can't label a state, so this only fills the column."""
         return Action(np.zeros(3), True)
 
+    def key_pose(self) -> Pose:
+        """Likewise."""
+        return self.pose
+
     def state(self) -> Vector:
         return np.zeros(1)
 
@@ -136,6 +149,7 @@ class RLBenchTask:
 
     def _on_observation(self, observation: Any) -> None:
         self._pose, now = np.array(observation.gripper_pose), self._now
+        self._gripper_open = bool(observation.gripper_open > 0.5)
         now.tip, now.thing = self._pose[:3], self._thing.get_position()
         now.sensor = self._detector.get_position()
         now.held = self._thing in self._task.robot.gripper.get_grasped_objects()
@@ -144,7 +158,7 @@ class RLBenchTask:
             observation.misc["row"] = {
                 "pictures": self._watch(),
                 "pose": self._pose,
-                "gripper_open": observation.gripper_open > 0.5,
+                "gripper_open": self._gripper_open,
                 "reward": self.reward(),
             }
 

@@ -1,0 +1,43 @@
+"""The contrastive losses: VCD's two, between states and embeddings, and TCN's, between views."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+
+def info_nce(predicted: Tensor, embeddings: Tensor) -> Tensor:
+    """Each of (B, T, D) picks its own embedding among those of its step, by inner product."""
+    # Products summed over a thousand channels need more digits than bfloat16 has.
+    with torch.autocast(predicted.device.type, enabled=False):
+        scores = torch.einsum("atd,btd->tab", predicted.float(), embeddings.float())
+    return -scores.log_softmax(-1).diagonal(dim1=1, dim2=2).mean()
+
+
+def semi_hard_triplet(predicted: Tensor, embeddings: Tensor, margin: float) -> Tensor:
+    """max(margin + d(anchor, positive) - d(anchor, negative), 0) on (B, T, D), Euclidean.
+
+    Among the other sequences' embeddings of its step, an anchor's negative is the nearest that is
+    further away than its positive, or the furthest if none is.
+    """
+    with torch.autocast(predicted.device.type, enabled=False):
+        distances = torch.cdist(
+            predicted.float().transpose(0, 1), embeddings.float().transpose(0, 1)
+        )
+    positive = distances.diagonal(dim1=1, dim2=2)
+    further = distances > positive[..., None]
+    own = torch.eye(len(predicted), dtype=torch.bool, device=predicted.device)
+    nearest = distances.masked_fill(~further, torch.inf).amin(-1)
+    furthest = distances.masked_fill(own, 0).amax(-1)
+    return F.relu(margin + positive - nearest.where(further.any(-1), furthest)).mean()
+
+
+def time_contrastive(embeddings: Tensor, margin: float) -> Tensor:
+    """max(|a - p|^2 - |a - n|^2 + margin, 0), for two distant moments in V views: (B, 2, V, D).
+
+    Every picture is an anchor. Its positive is the next view of its moment, and its negative the
+    same view of the other moment.
+    """
+    anchor = F.normalize(embeddings.float(), dim=-1)
+    to_positive = (anchor - anchor.roll(-1, dims=2)).square().sum(-1)
+    to_negative = (anchor - anchor.flip(1)).square().sum(-1)
+    return F.relu(to_positive - to_negative + margin).mean()

@@ -1,0 +1,88 @@
+"""A frozen MAE or CLIP image encoder, loaded through transformers."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from mvmwm_core.config import FrozenConfig, Spaces
+from mvmwm_core.errors import ConfigError
+from mvmwm_core.models.autoencoder import IMAGENET, Pixels
+from mvmwm_core.models.features import Features, Layout
+
+_CLIP_PIXELS = (0.48145466, 0.4578275, 0.40821073), (0.26862954, 0.26130258, 0.27577711)
+_TYPES = {"mae": ("vit_mae",), "clip": ("clip", "clip_vision_model")}
+_CHUNK = 16
+"""Pictures at a time, whose activations stay in a processor's cache."""
+
+
+class Pretrained(Features):
+    def __init__(self, method: str, config: FrozenConfig, spaces: Spaces) -> None:
+        super().__init__()
+        self._is_mae, self._dtype = method == "mae", torch.float32
+        self.model = _load(method, config.name)
+        _make_constant(self.model)
+        self.pixels = Pixels(spaces.image_size, *(IMAGENET if self._is_mae else _CLIP_PIXELS))
+        theirs = self.model.config
+        self._size, self._grid = config.image_size, config.image_size // theirs.patch_size
+        if self._grid < config.grid or self._grid % config.grid:
+            raise ConfigError(
+                f"frozen.grid {config.grid} must divide the {self._grid} patches along a side "
+                f"of {config.name}"
+            )
+        self.layout = Layout(theirs.hidden_size, config.grid)
+
+    def narrow_constants(self, dtype: torch.dtype) -> None:
+        self._dtype = dtype
+        self.model.to(dtype)
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        pixels = self.pixels(pictures.flatten(0, 1)).permute(0, 3, 1, 2)
+        chunks = pixels.split(_CHUNK if pixels.is_cpu else len(pixels))
+        tokens = torch.cat([self._encode(chunk) for chunk in chunks])
+        return tokens.reshape(len(pictures), -1, self.layout.channels)
+
+    def _encode(self, pixels: Tensor) -> Tensor:
+        """(B, 3, S, S) to (B, grid, grid, D)."""
+        pixels = F.interpolate(pixels, self._size, mode="bilinear").to(self._dtype)
+        # MAE sorts its patches by this noise, even when it masks none.
+        order = torch.arange(self._grid**2, device=pixels.device).expand(len(pixels), -1)
+        in_order = {"noise": order.float()} if self._is_mae else {}
+        resized = self._size != self.model.config.image_size
+        tokens = self.model(pixels, interpolate_pos_encoding=resized, **in_order)[0]
+        maps = tokens[:, 1:].mT.unflatten(-1, (self._grid, self._grid))
+        return F.avg_pool2d(maps, self._grid // self.layout.grid).permute(0, 2, 3, 1)
+
+
+def _load(method: str, name: str) -> Any:
+    # It would list the weights of the decoder, or of the text model, as unexpected.
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    source = str(Path(name).expanduser())
+    kind: Any = transformers.ViTMAEModel if method == "mae" else transformers.CLIPVisionModel
+    unmasked = {"mask_ratio": 0.0} if method == "mae" else {}
+    try:
+        found = transformers.PretrainedConfig.get_config_dict(source)[0].get("model_type")
+        if found not in _TYPES[method]:
+            raise ConfigError(f"--method {method} needs a {_TYPES[method][0]} model, not {found}")
+        model, report = kind.from_pretrained(
+            source, dtype=torch.float32, output_loading_info=True, **unmasked
+        )
+    except (OSError, ValueError, ConfigError) as error:
+        raise ConfigError(
+            f"frozen.name: {name} can't be loaded, from a folder or the Hugging Face hub: {error}"
+        ) from error
+    if report["missing_keys"]:
+        raise ConfigError(f"frozen.name: {name} lacks the weights {min(report['missing_keys'])}")
+    return model
+
+
+def _make_constant(model: nn.Module) -> None:
+    """As buffers that are not saved, its weights are in no optimiser and no checkpoint."""
+    for module in model.modules():
+        for name, weight in list(module.named_parameters(recurse=False)):
+            delattr(module, name)
+            module.register_buffer(name, weight.detach(), persistent=False)

@@ -1,0 +1,40 @@
+"""Atari, with sticky actions, up to 30 no-ops at the start, and no signal for a lost life."""
+
+from typing import Any
+
+import ale_py
+import numpy as np
+from gymnasium.wrappers import AtariPreprocessing
+
+from mvmwm_core.policy.frames import Frame
+from sim_training.envs.games.env import Game, require_known
+
+_MAX_FRAMES = 108_000
+"""Half an hour of play."""
+
+
+class Atari(Game):
+    discrete = True
+
+    def __init__(self, name: str, image_size: int, repeat: int, max_steps: int | None) -> None:
+        require_known("atari", name, ale_py.roms.get_all_rom_ids())
+        ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
+        game = ale_py.AtariEnv(
+            name,
+            frameskip=1,
+            repeat_action_probability=0.25,
+            max_num_frames_per_episode=_MAX_FRAMES,
+        )
+        self._env: Any = AtariPreprocessing(
+            game, frame_skip=repeat, screen_size=image_size, grayscale_obs=False
+        )
+        super().__init__(image_size, len(game.get_action_meanings()), max_steps)
+
+    def _begin(self, seed: int) -> Frame:
+        return self._env.reset(seed=seed)[0]
+
+    def _advance(self, action: Any) -> tuple[Frame, float, bool, bool]:
+        return self._env.step(int(np.argmax(action)))[:4]
+
+
+GAME = Atari

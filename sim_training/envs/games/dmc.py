@@ -1,0 +1,54 @@
+"""DeepMind Control, as Dreamer sees it."""
+
+from typing import Any
+
+import numpy as np
+
+from mvmwm_core.errors import MvmwmError
+from mvmwm_core.policy.frames import Frame
+from sim_training.envs.games.env import Game, require_known
+from sim_training.envs.mujoco import NO_OPENGL
+
+_CAMERAS = {"quadruped": 2}
+_SHADOW_DETAIL = 4
+"""Texels of the shadow map for each pixel of a side. The default map, of 2048 or more, takes most
+of a software renderer's time."""
+
+
+class Control(Game):
+    def __init__(self, name: str, image_size: int, repeat: int, max_steps: int | None) -> None:
+        from dm_control import suite  # Only after our own package has chosen how MuJoCo renders.
+
+        require_known("dmc", name, ["-".join(pair) for pair in suite.ALL_TASKS])
+        domain, task = name.split("-")
+        self._env = suite.load(domain, task)
+        self._env.physics.model.vis.quality.shadowsize = _SHADOW_DETAIL * image_size
+        self._view = image_size, image_size, _CAMERAS.get(domain, 0)
+        self._bounds, self._repeat = self._env.action_spec(), repeat
+        super().__init__(image_size, self._bounds.shape[0], max_steps)
+
+    def close(self) -> None:
+        self._env.physics.free()
+
+    def _begin(self, seed: int) -> Frame:
+        self._env.task.random.seed(seed)
+        self._env.reset()
+        return self._render()
+
+    def _advance(self, action: Any) -> tuple[Frame, float, bool, bool]:
+        low, high, reward = self._bounds.minimum, self._bounds.maximum, 0.0
+        for _ in range(self._repeat):
+            step = self._env.step(low + (action + 1) / 2 * (high - low))
+            reward += step.reward
+            if step.last():
+                break
+        return self._render(), reward, step.discount == 0, step.last()
+
+    def _render(self) -> Frame:
+        try:
+            return np.ascontiguousarray(self._env.physics.render(*self._view))
+        except Exception as error:  # Each OpenGL back end fails in its own way.
+            raise MvmwmError(NO_OPENGL.format(error)) from error
+
+
+GAME = Control

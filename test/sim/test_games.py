@@ -1,0 +1,44 @@
+import numpy as np
+import pytest
+
+from mvmwm_core.errors import ConfigError
+from sim_training.envs.games.env import make_game
+
+
+def run(game, seed, actions):
+    frames, rewards = [game.reset(seed=seed)[0]], []
+    for action in actions:
+        frame, reward, terminal, truncated, _ = game.step(action)
+        frames.append(frame)
+        rewards.append(reward)
+    return np.array(frames), rewards, (terminal, truncated)
+
+
+def test_a_control_step_is_two_of_dm_controls_and_time_running_out_is_not_terminal():
+    with make_game("dmc/cartpole-balance", 16, 250) as game:
+        assert run(game, 0, np.zeros((4, 1)))[2] == (False, True)
+    actions = np.linspace(-1, 1, 6)[:, None]
+    with make_game("dmc/cartpole-balance", 64, 2) as twice:
+        frames, rewards, _ = run(twice, 2**70, actions)
+    with make_game("dmc/cartpole-balance", 64, 1) as once:
+        all_frames, all_rewards, _ = run(once, 2**70, actions.repeat(2, axis=0))
+    assert frames.shape == (7, 1, 64, 64, 3)
+    assert np.array_equal(frames, all_frames[::2])
+    assert rewards == pytest.approx(np.reshape(all_rewards, (6, 2)).sum(1))
+
+
+def test_atari_takes_one_hot_actions_and_repeats_with_its_seed():
+    with make_game("atari/pong", 64, 4, max_steps=30) as game:
+        up, down = (np.eye(game.action_size)[[action] * 30] for action in (2, 3))
+        first, again, other = (run(game, 5, actions) for actions in (up, up, down))
+    assert first[2] == (False, True)
+    assert np.array_equal(first[0], again[0])
+    assert not np.array_equal(first[0], other[0])
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"), [("dmc/cartpole_balance", "cartpole-balance"), ("atari/Pong", "pong")]
+)
+def test_an_unknown_game_gets_the_nearest_names(typed, meant):
+    with pytest.raises(ConfigError, match=f"the nearest are {meant}"):
+        make_game(typed, 64, 2)
