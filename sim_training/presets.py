@@ -107,8 +107,8 @@ _COMPARE: Tree = {
     "env": {"count": 4},
     "demos": {"episodes": 1500},
     "batch": {"reuse": 12, "cached": 200},
-    "schedule": {"autoencoder_updates": 1500, "control_updates": 1500, "steps": 4000},
-    "evaluation": {"every": 1000, "episodes": 8, "final_episodes": 4},
+    "schedule": {"autoencoder_updates": 1200, "control_updates": 1200, "steps": 2000},
+    "evaluation": {"every": 500, "episodes": 8, "final_episodes": 4},
     "augment": {"contrast": 0.0, "brightness": 0.0},
     "world_model": {
         "deter": 128,
