@@ -8,7 +8,7 @@ unexport LD_LIBRARY_PATH ROS_DISTRO RMW_IMPLEMENTATION
 endif
 export ROS_AUTOMATIC_DISCOVERY_RANGE := LOCALHOST
 
-.PHONY: demo policy test test-ros test-training test-combinations lint format
+.PHONY: demo policy test test-ros test-training test-long lint format
 
 demo: .venv/.demo
 	$(BIN)/mvmwm demo
@@ -24,14 +24,14 @@ test: .venv/.dev
 	OMP_NUM_THREADS=1 $(MAKE) --jobs 2 --output-sync --keep-going test-ros test-training lint
 
 test-ros: .venv/.dev
-	$(BIN)/pytest test/ros
+	$(BIN)/pytest test/ros test/test_install.py
 
 test-training: .venv/.dev
-	$(BIN)/pytest test/core test/sim
+	$(BIN)/pytest test/core test/sim test/stored
 
-# Too long for `make test`.
-test-combinations: .venv/.dev
-	OMP_NUM_THREADS=1 $(BIN)/pytest test/sim -m combinations
+# Every method through the whole command, and a fault at each kind of write.
+test-long: .venv/.dev
+	OMP_NUM_THREADS=1 $(BIN)/pytest test/sim -m long
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -23,6 +23,9 @@ TRAIN = [
 FROZEN = ["transformers>=4.56"]
 DMC, ATARI = ["dm_control>=1.0.30"], ["ale-py>=0.11"]
 TOOLS = [
+    "colcon-bash",
+    "colcon-recursive-crawl",
+    "colcon-ros",
     "hypothesis",
     "import-linter",
     "mypy",

@@ -11,30 +11,31 @@ from mvmwm_core.errors import MvmwmError
 
 Command = Callable[[Sequence[str]], int]
 
+_SIMULATOR = ("mujoco", "gymnasium")
+_LEARNING = ("torch", "safetensors", "tensorboard", "filelock", "onnx", "onnx_ir", "onnxscript")
 _EXTRAS = {
-    "train": (
-        "torch",
-        "safetensors",
-        "tensorboard",
-        "filelock",
-        "onnx",
-        "onnx_ir",
-        "onnxscript",
-        "matplotlib",
-    ),
-    "sim": ("mujoco", "gymnasium"),
+    "sim": _SIMULATOR,
+    "train": (*_SIMULATOR, *_LEARNING, "matplotlib"),
+    "demo": (*_SIMULATOR, "rclpy", "sensor_msgs", "builtin_interfaces"),
     "frozen": ("transformers",),
     "dmc": ("dm_control",),
     "atari": ("ale_py",),
-    "demo": ("rclpy", "sensor_msgs", "builtin_interfaces"),
 }
 
 
-def lazy(module: str, summary: str) -> Command:
-    """A command that imports `module`, and calls its `main`, only when it runs."""
+def lazy(module: str, summary: str, extra: str = "") -> Command:
+    """A command that imports `module`, and calls its `main`, only when it runs.
+
+    `extra` has all that it usually needs, so it is the one to name if any of that is missing.
+    """
 
     def command(arguments: Sequence[str]) -> int:
-        return int(import_module(module).main(arguments))
+        try:
+            return int(import_module(module).main(arguments))
+        except ModuleNotFoundError as error:
+            if _package(error) not in _EXTRAS.get(extra, ()):
+                raise
+            raise MvmwmError(_advice(_package(error), extra)) from error
 
     command.__doc__ = summary
     return command
@@ -64,14 +65,11 @@ def run(command: Command, arguments: Sequence[str]) -> int:
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     except ModuleNotFoundError as error:
-        missing = (error.name or "").partition(".")[0]
+        missing = _package(error)
         extra = next((extra for extra, names in _EXTRAS.items() if missing in names), None)
         if extra is None:
             raise
-        message = f"{missing} is missing; it comes with the `{extra}` extra: "
-        message += f'pip install ".[{extra}]" in a checkout'
-        if extra == "demo":
-            message += ". Where ROS 2 is installed, source its setup.bash instead"
+        message = _advice(missing, extra)
     except OSError as error:
         message = str(error)
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
@@ -80,3 +78,16 @@ def run(command: Command, arguments: Sequence[str]) -> int:
         message = str(error)
     print(f"error: {message}", file=sys.stderr)
     return 1
+
+
+def _package(error: ModuleNotFoundError) -> str:
+    return (error.name or "").partition(".")[0]
+
+
+def _advice(missing: str, extra: str) -> str:
+    advice = f"{missing} is missing; it comes with the `{extra}` extra: install mvmwm_ros[{extra}] "
+    advice += f'as you did mvmwm_ros, or pip install ".[{extra}]" in a checkout'
+    beside_ros = (
+        ". Where ROS 2 is installed, source its setup.bash and take the `sim` extra instead"
+    )
+    return advice + (beside_ros if extra == "demo" else "")

@@ -9,6 +9,7 @@ from mvmwm_core.errors import ConfigError
 
 Count = Annotated[int, Meta(ge=0, le=10**9)]
 Size = Annotated[int, Meta(ge=1, le=16384)]
+Depth = Annotated[int, Meta(ge=1, le=64)]
 Weight = Annotated[float, Meta(ge=0, le=1e6)]
 Positive = Annotated[float, Meta(gt=0, le=1e6)]
 Fraction = Annotated[float, Meta(ge=0, le=1)]
@@ -64,7 +65,7 @@ class MlpConfig:
     """Hidden layers of each head."""
 
     width: Size = 512
-    depth: Size = 4
+    depth: Depth = 4
 
 
 @dataclass(frozen=True)
@@ -76,9 +77,9 @@ class AutoencoderConfig:
     patch_size: Literal[2, 4, 8, 16, 32] | None = None
     """Smaller patches than the stem's, by leaving out its first convolutions."""
     width: Size = 256
-    depth: Size = 8
+    depth: Depth = 8
     decoder_width: Size = 256
-    decoder_depth: Size = 6
+    decoder_depth: Depth = 6
     heads: Size = 4
     clip_length: Size = 4
     """Consecutive frames in a clip."""
@@ -156,7 +157,7 @@ class WorldModelConfig:
 
     width: Size = 128
     """Of the token encoder and decoder."""
-    depth: Size = 2
+    depth: Depth = 2
     heads: Size = 4
     channels: Size = 32
     """On pixels, those of the first of four convolutions; each doubles them."""

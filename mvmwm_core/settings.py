@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import reprlib
 from dataclasses import asdict, is_dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -37,8 +38,23 @@ def convert(tree: Tree, kind: type[T], source: object) -> T:
     try:
         return msgspec.convert(tree, kind, strict=False)  # "0.2" is a number, and 1e5 a count.
     except (msgspec.ValidationError, ConfigError) as error:
-        message = re.sub(r"(.*) - at `\$\.(.*)`", r"\2: \1", str(error))
-        raise ConfigError(f"{source}: {message}") from error
+        problem, _, key = str(error).rstrip().partition(" - at `$.")
+        key = key.rstrip("`")
+        if key and problem.startswith("Expected"):
+            problem += _what_was_typed(tree, key)
+        raise ConfigError(": ".join(filter(None, (str(source), key, problem)))) from error
+
+
+def _what_was_typed(value: Any, key: str) -> str:
+    for name, index in re.findall(r"(\w+)|\[(\d+)\]", key):
+        value = value[name or int(index)]
+    typed = f"; it is {reprlib.repr(value)}"
+    in_text = isinstance(value, str) and re.fullmatch(r"-?\d+,\d+", value)
+    # In a list, 0,5 reads as two whole numbers.
+    in_list = isinstance(value, list) and len(value) > 2 and 0 in value
+    if in_text or in_list:
+        return f"{typed}, and decimals take a point, not a comma"
+    return typed
 
 
 def as_tree(settings: Any) -> Tree:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mvmwm_core.errors import MvmwmError
+from mvmwm_core.files import PARTIAL
 
 Picture = NDArray[np.uint8]
 
@@ -43,25 +44,37 @@ def caption(picture: Picture, lines: Sequence[str]) -> Picture:
 
 
 class VideoWriter:
-    """An MP4 file, written frame by frame. Frames take the size of the first."""
+    """An MP4 file, written frame by frame. Frames take the size of the first.
+
+    It takes its name on closing, and only if it is whole.
+    """
 
     def __init__(self, path: Path, fps: float) -> None:
         if path.suffix != ".mp4":
             raise MvmwmError(f"cannot write the video {path}: its name must end in .mp4")
         if not path.parent.is_dir():
             raise MvmwmError(f"cannot write the video {path}: there is no folder {path.parent}")
-        self._path, self._fps = path, fps
+        self._path, self._fps, self._frames = path, fps, 0
+        self._partial = path.with_suffix(f"{PARTIAL}.mp4")  # OpenCV goes by the ending.
         self._writer: cv2.VideoWriter | None = None
 
     def add(self, frame: Picture) -> None:
         if self._writer is None:
             self._size = frame.shape[1], frame.shape[0]
             codec = cv2.VideoWriter.fourcc(*"mp4v")
-            self._writer = cv2.VideoWriter(str(self._path), codec, self._fps, self._size)
+            self._writer = cv2.VideoWriter(str(self._partial), codec, self._fps, self._size)
             if not self._writer.isOpened():
                 raise MvmwmError(f"cannot write the video {self._path}")
         self._writer.write(cv2.cvtColor(cv2.resize(frame, self._size), cv2.COLOR_RGB2BGR))
+        self._frames += 1
 
     def close(self) -> None:
-        if self._writer is not None:
-            self._writer.release()
+        if self._writer is None:
+            return
+        self._writer.release()
+        self._writer = None
+        # OpenCV reports no failed write.
+        if cv2.VideoCapture(str(self._partial)).get(cv2.CAP_PROP_FRAME_COUNT) != self._frames:
+            self._partial.unlink(missing_ok=True)
+            raise MvmwmError(f"cannot write all of the video {self._path}; is its disk full?")
+        self._partial.replace(self._path)

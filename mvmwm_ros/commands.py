@@ -2,7 +2,7 @@
 
 from mvmwm_core.cli import lazy
 
-demo = lazy("mvmwm_ros.cli.demo", "Run the ROS 2 graph with a simulated Franka.")
+demo = lazy("mvmwm_ros.cli.demo", "Run the ROS 2 graph with a simulated Franka.", "demo")
 doctor = lazy("mvmwm_ros.cli.doctor", "Check the installation and the running graph.")
 align = lazy("mvmwm_ros.cli.align", "Show what the policy sees, to place the camera.")
 trial = lazy("mvmwm_ros.cli.trial", "Run a scored series of episodes at the robot.")

@@ -7,6 +7,7 @@ from sim_training.config import TrainConfig
 from sim_training.envs.rlbench.catalogue import ENTRIES, entry_of
 from sim_training.envs.rlbench.install import require_rlbench
 from sim_training.envs.rlbench.stored import find_episodes, read_demo
+from sim_training.limits import check_batches, check_networks
 from sim_training.run import is_run, spaces_of
 from sim_training.starts import check_start
 
@@ -29,12 +30,9 @@ def preflight(config: TrainConfig, out: Path, ranks: int) -> None:
             "a contrastive loss takes its negatives from the other sequences of a rank's batch, so "
             f"batch.sequences must be more than {ranks}"
         )
-    if new and config.is_game:
-        spaces_of(config)
-    if new and config.frozen.name:
-        from mvmwm_core.models.agent import make_features
-
-        make_features(config, spaces_of(config))
+    if new:
+        check_batches(config, ranks)
+        check_networks(config, spaces_of(config))
     if new and config.init_from:
         check_start(config)
 

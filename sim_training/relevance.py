@@ -37,15 +37,21 @@ _ARM = (
 def check_relevance(config: TrainConfig, typed: Iterable[str]) -> None:
     """`typed` are the dotted keys that the user set."""
     for key in sorted(typed):
-        for unused, beginnings, reason in _unused(config):
-            if unused and key.startswith(beginnings):
-                raise ConfigError(f"{key} would have no effect: {reason}")
+        if reason := why_unused(config, key):
+            raise ConfigError(f"{key} would have no effect: {reason}")
     for wrong, reason in _contradictions(config):
         if wrong:
             raise ConfigError(reason)
 
 
+def why_unused(config: TrainConfig, key: str) -> str | None:
+    return next(
+        (why for holds, keys, why in _unused(config) if holds and key.startswith(keys)), None
+    )
+
+
 def _unused(config: TrainConfig) -> Iterator[tuple[bool, tuple[str, ...], str]]:
+    """Whether a reason holds, and how the keys begin that it leaves unused."""
     method, model = config.method, config.world_model
     on_pixels, frozen = method in get_args(EndToEnd), method in get_args(Frozen)
     yield on_pixels or frozen, _AUTOENCODER, f"{method} trains no autoencoder"

@@ -22,6 +22,7 @@ from sim_training.envs.registry import task_type
 from sim_training.envs.rlbench.catalogue import entry_of
 from sim_training.envs.simulation import Brief
 from sim_training.envs.worlds import World, load_world
+from sim_training.relevance import why_unused
 
 FORMAT_VERSION = 1
 METRICS = "metrics.jsonl"
@@ -108,7 +109,7 @@ def claim(folder: Path, config: TrainConfig, command: str) -> Iterator[Run]:
             write_whole(folder / _RECORD, msgspec.json.format(record))
         run = Run.open(folder)
         _require_same(run, config, world)
-        for partial in folder.glob(f"*/*{PARTIAL}"):
+        for partial in folder.glob(f"*/*{PARTIAL}*"):
             partial.unlink()
         yield run
     finally:
@@ -141,9 +142,11 @@ def _new_record(config: TrainConfig, world: World | None, command: str) -> Recor
 
 
 def settings_of(config: TrainConfig, world: World | None) -> Tree:
-    """By dotted keys. A scene counts by what it describes, not by its file's name."""
+    """By dotted keys. A scene counts by what it describes, not by its file's name, and a setting
+    that the run does not use is None."""
     scene = {"plain": world is None, **as_tree(world or World())}
-    return flatten(as_tree(config) | {"scene": scene})
+    settings = flatten(as_tree(config) | {"scene": scene})
+    return {key: None if why_unused(config, key) else value for key, value in settings.items()}
 
 
 def _require_same(run: Run, config: TrainConfig, world: World | None) -> None:

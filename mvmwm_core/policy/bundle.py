@@ -2,7 +2,6 @@
 
 import hashlib
 import shutil
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import get_args
@@ -10,7 +9,7 @@ from typing import get_args
 import msgspec
 
 from mvmwm_core.errors import BundleError, too_new
-from mvmwm_core.files import write_whole
+from mvmwm_core.files import PARTIAL, write_whole
 from mvmwm_core.policy.manifest import (
     NETWORKS,
     AnyManifest,
@@ -68,17 +67,23 @@ class Bundle:
         """Write the bundle beside `folder`, then move it there; only a bundle is replaced."""
         check_replaceable(folder)
         folder = folder.resolve()
-        folder.parent.mkdir(parents=True, exist_ok=True)
         checksums = {name: _checksum(data) for name, data in self.files.items()}
         manifest = msgspec.json.encode(msgspec.structs.replace(self.manifest, checksums=checksums))
-        with tempfile.TemporaryDirectory(prefix=f".{folder.name}-", dir=folder.parent) as scratch:
-            new, old = Path(scratch, "new"), Path(scratch, "old")
-            new.mkdir()
+        # A fixed name, so that what a killed export left is cleared by the next.
+        scratch = folder.with_name(f".{folder.name}{PARTIAL}")
+        new, old = scratch / "new", scratch / "old"
+        shutil.rmtree(scratch, ignore_errors=True)
+        try:
+            new.mkdir(parents=True)
             for name, data in {**self.files, MANIFEST: msgspec.json.format(manifest)}.items():
                 write_whole(new / name, data)
             if folder.exists():
-                shutil.move(folder, old)
+                folder.rename(old)
             new.rename(folder)
+        finally:
+            if old.exists() and not folder.exists():
+                old.rename(folder)
+            shutil.rmtree(scratch, ignore_errors=True)
 
 
 def find(name: str | Path) -> Path:

@@ -69,7 +69,8 @@ def _graph(options: Doctor) -> Iterator[Finding]:
     try:
         from mvmwm_ros.cli.connect import connect
     except ImportError as error:
-        yield Finding("FAIL", "ROS 2", f"source ROS 2 Jazzy's setup.bash ({error})")
+        advice = "source Jazzy's setup.bash, or with no ROS installed take the `demo` extra"
+        yield Finding("FAIL", "ROS 2", f"{advice} ({error})")
         return
     with connect(options, required=False) as remote:
         where = remote.node.get_namespace()

@@ -69,12 +69,21 @@ def _run(remote: "Remote", series: Series, out: Path) -> None:
                     viewpoint, position, success, status.job, status.reason, status.steps
                 )
                 series.attempts.append(attempt)
-                series.save(out)
+                _save(series, out)
         input("Take hold of anything in the gripper. Enter opens it. ")
         try:
             remote.run("release", _PATIENCE)
         except MvmwmError as error:
             print(error)
+
+
+def _save(series: Series, out: Path) -> None:
+    """An attempt at the robot is too dear to lose to a full disk."""
+    while True:
+        try:
+            return series.save(out)
+        except OSError as error:
+            input(f"Not saved: {error}. Mend that, then press Enter. ")
 
 
 def _verdict(done: bool) -> bool | None:

@@ -34,7 +34,7 @@ def cut(path):
         (lambda f: edit(f, checksums={"../x": "0"}), "damaged: policy.json"),
         (lambda f: edit(f, image_size=64), "its encoder takes"),
         (lambda f: edit(f, start=[0, 0, 0]), "outside the workspace"),
-        (lambda f: edit(f, action_kind="key_pose"), "key_pose"),
+        (lambda f: edit(f, action_kind="joint_torque"), "joint_torque"),
         (shutil.rmtree, r"neither a folder nor a shipped policy \(.*pick_cup"),
     ],
 )

@@ -1,3 +1,4 @@
+import errno
 import json
 import os
 import shutil
@@ -5,6 +6,7 @@ import signal
 import subprocess
 import urllib.request
 from pathlib import Path
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -15,8 +17,10 @@ from live import MVMWM, Graph, mvmwm
 from mvmwm_core.errors import MvmwmError
 from mvmwm_core.policy.bundle import SHIPPED
 from mvmwm_ros import messages, names
+from mvmwm_ros.cli.trial import _run
 from mvmwm_ros.recording import default_folder, read_recording
 from mvmwm_ros.safety.protocol import ArmStatus
+from mvmwm_ros.series import Series
 
 
 @pytest.fixture(scope="module")
@@ -119,6 +123,22 @@ def test_a_trial_resumes_where_it_stopped(graph, tmp_path):
     assert "all: 1 of 2 succeeded: 50.0% (95% interval 9.5% to 90.5%)" in result.stdout
     attempts = json.loads((tmp_path / "trial.json").read_text())["attempts"]
     assert [(each["viewpoint"], each["success"]) for each in attempts] == [(1, True), (2, False)]
+
+
+def test_a_verdict_outlasts_a_full_disk(tmp_path, monkeypatch):
+    def full(descriptor):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    series, fsync = Series(viewpoints=1, positions=1, policy=""), os.fsync
+    done = SimpleNamespace(state="done", job="a", reason="lifted", detail="", steps=9)
+
+    def operator(prompt):
+        monkeypatch.setattr("os.fsync", fsync if "No space left" in prompt else full)
+        return ""
+
+    monkeypatch.setattr("builtins.input", operator)
+    _run(SimpleNamespace(run=lambda *_: done), series, tmp_path / "trial.json")
+    assert json.loads((tmp_path / "trial.json").read_text())["attempts"][0]["success"]
 
 
 def test_a_hung_recorder_does_not_hold_up_control(graph):

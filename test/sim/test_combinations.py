@@ -1,7 +1,7 @@
 """Every combination that exists learns, and the others are refused.
 
 `make test` makes a few updates of each, and takes a few of them through the whole command.
-`make test-combinations` takes them all through it.
+`make test-long` takes them all through it.
 """
 
 import copy
@@ -102,7 +102,7 @@ def test_each_learns(arguments, flags, tmp_path):
     assert [part for part in parts if any(name.startswith(part) for name in learned)] == parts
 
 
-@pytest.mark.combinations
+@pytest.mark.long
 @pytest.mark.parametrize("flags", COMMANDS)
 def test_each_trains_and_exports(arguments, flags, tmp_path):
     assert train(arguments(flags)) == 0

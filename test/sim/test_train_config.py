@@ -5,6 +5,7 @@ import pytest
 
 from mvmwm_core.errors import BundleError, ConfigError
 from sim_training.cli.train import parse_train
+from sim_training.commands import train
 from sim_training.config import Preset
 from sim_training.presets import preset_config
 
@@ -57,7 +58,7 @@ def test_a_file_as_people_save_it_reads_the_same(parse, typed):
             "unknown key world_model.kl_wieght; did you mean kl_weight",
         ),
         ("seed: 1\nseed: 2", 'duplicate key "seed"'),
-        ("world_model:\n  kl_weight: 0,5", "world_model.kl_weight: Expected `float`, got `str`"),
+        ("world_model:\n  kl_weight: 0,5", "world_model.kl_weight: .*'0,5', and decimals take"),
         ("world_model:\n  kl_weight: .nan", "world_model.kl_weight"),
         ("autoencoder:\n  mask_ratio: 95", "autoencoder.mask_ratio: Expected `float` < 1"),
         ("autoencoder:\n  width: 50", "multiple of 4"),
@@ -143,3 +144,17 @@ def test_presets_fit_the_task_and_the_simulator(parse):
 def test_a_combination_that_does_not_exist_is_refused(parse, text, cause):
     with pytest.raises(ConfigError, match=cause):
         parse(text)
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ("--batch.sequences 16000 --batch.length 16000", "GiB of pictures.*batch.length"),
+        ("--autoencoder.batch 16000 --env.image-size 512", "GiB of pictures.*autoencoder.batch"),
+        ("--autoencoder.width 16384 --autoencoder.depth 64", "billion weights"),
+    ],
+)
+def test_a_size_past_the_limits_is_refused_before_a_run_is_made(tmp_path, flags, cause):
+    with pytest.raises(ConfigError, match=cause):
+        train(["--out", str(tmp_path / "run"), *flags.split()])
+    assert not (tmp_path / "run").exists()
