@@ -23,7 +23,7 @@ Metric = Literal["success_rate", "mean_return"]
 LAST = 5
 """Evaluations that a run's score is the mean of."""
 _HEADLINES = ("method", "learner", "sim", "preset", "setup", "cameras", "views")
-_FOLLOW_THE_TASK = ("env.max_steps", "demos.max_steps")
+_FOLLOW_THE_TASK = ("env.max_steps", "demos.max_steps", "schedule.random_episodes")
 _COLUMNS = 3
 _AXES: dict[Metric, dict[str, Any]] = {
     "success_rate": {"ylabel": "success", "ylim": (-0.02, 1.02)},
@@ -140,7 +140,10 @@ def draw_curves(groups: dict[str, list[Curve]]) -> bytes:
 
 
 def _by_values(curves: Sequence[Curve], keys: Sequence[str]) -> dict[str, list[Curve]]:
-    return _by(curves, lambda curve: ", ".join(f"{key}={curve.settings[key]}" for key in keys))
+    def name(curve: Curve) -> str:
+        return ", ".join(f"{k}={curve.settings[k]}" for k in keys if curve.settings[k] is not None)
+
+    return _by(curves, lambda curve: name(curve) or "the others")
 
 
 def _by(curves: Sequence[Curve], name: Callable[[Curve], str]) -> dict[str, list[Curve]]:

@@ -212,6 +212,7 @@ _DEBUG: Tree = {
 _GPU: Tree = SAVINGS | {
     "env": _CPU["env"] | {"count": 16},
     "demos": _CPU["demos"],
+    "tcn": _CPU["tcn"],
     "schedule": {"steps": 100_000},
     "autoencoder": SAVINGS["autoencoder"] | {"state_weight": 2.0, "keypoint_weight": 0.5},
     "world_model": SAVINGS["world_model"] | {"state_weight": 30.0},
@@ -240,6 +241,7 @@ _WITHOUT_HELP: Tree = _NO_STATE | {
     "env": {"count": 8, "max_steps": 150, "steps_after_success": None},
     "demos": {"episodes": 100, "noise": 0, "aim_noise": 0, "gripper_noise": 0, "relabel": False},
     "batch": {"expert_sequences": 12},
+    "tcn": {"gap": 30},
 }
 """Takes back what only MuJoCo can give the `cpu`, `compare` and `gpu` presets."""
 
@@ -263,11 +265,12 @@ def preset_config(
         layers = [*layers, _WITHOUT_HELP]
     if learner == "bc":
         layers = [*layers, *imitation_layers(preset)]
+    if learner == "bc" and sim == "mujoco":  # Its demos are as short as the `cpu` preset's.
+        layers = [*layers, {"tcn": _CPU["tcn"]}]
     tree = functools.reduce(merge, layers, as_tree(TrainConfig()) | combination._asdict())
     tree = functools.reduce(merge, method_layers(combination, tree), tree)
-    if sim == "mujoco":
+    if sim == "mujoco" and preset != "debug":
         length = _length(task)
-        length = 1 if preset == "debug" else length
         for part in (tree["env"], tree["demos"]):
             part["max_steps"] = min(round(length * part["max_steps"]), 150)
     return convert(tree, TrainConfig, f"preset {preset}")

@@ -49,6 +49,8 @@ def start_settings(name: str) -> Tree:
     else:
         config = msgspec.json.decode(_unpack(name)[_CONFIG].tobytes())
     about = {key: config[key] for key in _ABOUT if key in config}
+    if config["autoencoder"]["clip_length"] > 1:
+        about["demos"] = {"stills": 0}  # They make no video.
     return (
         about
         | {"env": {key: value for key, value in config["env"].items() if key in _SENSES}}

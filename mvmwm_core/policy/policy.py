@@ -110,12 +110,16 @@ class Policy:
         the trained size, and actions in [-1, 1] or one-hot."""
         inputs: dict[str, NDArray[Any]] = {"pictures": pictures[None]}
         if proprioception is not None:
-            inputs["proprioception"] = proprioception[None]
+            inputs["proprioception"] = proprioception[None].astype(np.float32)
         if (given := {name: list(value.shape) for name, value in inputs.items()}) != self._inputs:
             raise InputError(f"this policy takes {self._inputs}, not {given}")
-        state = self.state or self._zeros
+        state, size = self.state or self._zeros, self._zeros.action.size
+        if pictures.dtype != np.uint8:
+            raise InputError(f"pictures are uint8, not {pictures.dtype}")
         if executed is not None:
-            state = state._replace(action=executed[None])
+            if executed.shape != (size,) or not np.isfinite(executed).all():
+                raise InputError(f"an action is {size} finite values, not {executed.tolist()}")
+            state = state._replace(action=executed[None].astype(np.float32))
         embedding, self._tokens = self._encoder.run(None, inputs)
         stoch, deter = self._rssm.run(
             None,

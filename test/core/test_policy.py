@@ -109,3 +109,17 @@ def test_cuda_that_is_listed_but_does_not_load_fails_or_is_reported(monkeypatch)
     with pytest.raises(ConfigError, match="did not load"):
         Policy.load("pick_cup", provider="cuda")
     assert Policy.load("pick_cup").provider == "CPUExecutionProvider"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ([np.zeros((1, 96, 96, 3))], "uint8"),
+        ([np.zeros((96, 96, 3), np.uint8)], r"takes .*\[1, 1, 96, 96, 3\]"),
+        ([np.zeros((1, 96, 96, 3), np.uint8), np.zeros(3)], "4 finite values"),
+        ([np.zeros((1, 96, 96, 3), np.uint8), None, np.zeros(7)], "not .*proprioception"),
+    ],
+)
+def test_act_refuses_what_the_networks_do_not_take(arguments, cause):
+    with pytest.raises(InputError, match=cause):
+        Policy.load("pick_cup").act(*arguments)

@@ -109,6 +109,12 @@ def test_each_trains_and_exports(arguments, flags, tmp_path):
     assert Policy.load(tmp_path / "run" / "policy").state is None
 
 
+@pytest.mark.long
+@pytest.mark.parametrize("flags", ["--learner bc", "--method vcd --env.proprioception"])
+def test_rlbench_takes_key_poses_and_proprioception(arguments, flags, fake_coppeliasim):
+    assert train(arguments(f"--sim rlbench --env.count 1 {flags}")) == 0
+
+
 @pytest.mark.parametrize(
     ("flags", "figure", "refusal"),
     [

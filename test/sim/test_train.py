@@ -21,6 +21,7 @@ from mvmwm_core.errors import BundleError, RunError
 from mvmwm_core.policy.bundle import Bundle
 from mvmwm_core.policy.manifest import NETWORKS
 from sim_training.checkpoints import Checkpoints
+from sim_training.cli.train import parse_train
 from sim_training.commands import export, train
 from sim_training.evaluation import Tally
 from sim_training.starts import start_weights
@@ -206,6 +207,11 @@ def test_a_run_starts_from_anothers_weights_in_a_scene_that_then_must_not_change
     lab.write_text("camera: {azimuth: [20, 40]}")
     with pytest.raises(RunError, match=r"scene\.camera\.azimuth was"):
         train(flags)
+
+
+def test_a_start_that_learned_from_video_adapts_without_stills(story):
+    config = parse_train(["--init-from", str(story.out), "--out", "new"])
+    assert (config.preset, config.autoencoder.clip_length, config.demos.stills) == ("adapt", 4, 0)
 
 
 def test_a_bundle_is_a_start_as_good_as_its_run(story):
