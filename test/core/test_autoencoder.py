@@ -6,7 +6,7 @@ import torch
 from mvmwm_core.config import AugmentConfig, AutoencoderConfig
 from mvmwm_core.learning.augment import augment
 from mvmwm_core.learning.representation import keypoint_loss, location_losses
-from mvmwm_core.models.autoencoder import Pixels, patchify, unpatchify
+from mvmwm_core.models.autoencoder import IMAGENET, Pixels, patchify, unpatchify
 from mvmwm_core.models.keypoints import Summary, locate
 from mvmwm_core.models.layers import attend, position_code
 from mvmwm_core.models.masking import kept_count, sample_gaps, sample_kept
@@ -68,8 +68,8 @@ def test_patches_are_squares_in_reading_order():
 def test_pixels_are_standardised_as_for_imagenet():
     picture = torch.tensor([255, 0, 51], dtype=torch.uint8).expand(4, 4, 3)
     expected = [(1 - 0.485) / 0.229, -0.456 / 0.224, (0.2 - 0.406) / 0.225]
-    assert Pixels(4)(picture)[2, 3].tolist() == pytest.approx(expected, abs=1e-5)
-    assert torch.equal(Pixels(4).restore(Pixels(4)(picture)), picture)
+    assert Pixels(4, *IMAGENET)(picture)[2, 3].tolist() == pytest.approx(expected, abs=1e-5)
+    assert torch.equal(Pixels(4, *IMAGENET).restore(Pixels(4, *IMAGENET)(picture)), picture)
 
 
 def test_position_code():
