@@ -267,7 +267,7 @@ def preset_config(
         layers = [*layers, *imitation_layers(preset)]
     if learner == "bc" and sim == "mujoco":  # Its demos are as short as the `cpu` preset's.
         layers = [*layers, {"tcn": _CPU["tcn"]}]
-    tree = functools.reduce(merge, layers, as_tree(TrainConfig()) | combination._asdict())
+    tree = functools.reduce(merge, layers, as_tree(TrainConfig(task=task)) | combination._asdict())
     tree = functools.reduce(merge, method_layers(combination, tree), tree)
     if sim == "mujoco" and preset != "debug":
         length = _length(task)

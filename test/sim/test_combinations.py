@@ -119,7 +119,12 @@ def test_rlbench_takes_key_poses_and_proprioception(arguments, flags, fake_coppe
     ("flags", "figure", "refusal"),
     [
         ("--learner bc --method clip --env.proprioception", "success_rate", "key poses"),
-        ("--task atari/pong --method vcd --schedule.steps 0", "mean_return", "plays atari/pong"),
+        pytest.param(
+            "--task atari/pong --method vcd --schedule.steps 0",
+            "mean_return",
+            "plays atari/pong",
+            marks=pytest.mark.long,
+        ),
     ],
 )
 def test_a_policy_that_no_arm_may_run_is_still_trained_evaluated_and_compared(
