@@ -63,6 +63,7 @@ setup(
         "numpy>=1.26",
         "onnxruntime>=1.20",
         "opencv-python-headless>=4.11",
+        "pillow>=10",
         "rosbags>=0.10.11",
         "ruamel.yaml>=0.18",
         "scipy>=1.11",
@@ -96,6 +97,7 @@ setup(
             "scale = sim_training.benchmarks.scale:measure",
             "decoding = mvmwm_ros.benchmarks.decoding:measure",
             "ros = mvmwm_ros.benchmarks.latency:measure",
+            "soak = mvmwm_ros.benchmarks.soak:measure",
         ],
         "mvmwm.commands": [
             "bench = mvmwm_core.commands:bench",

@@ -1,8 +1,6 @@
 """Settings that people type: YAML files, laid over typed defaults. Nothing is ignored."""
 
 import difflib
-import re
-import reprlib
 from dataclasses import asdict, is_dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -10,13 +8,17 @@ from typing import Any, TypeVar
 import msgspec
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
+from ruamel.yaml.events import AliasEvent
 
 from mvmwm_core.errors import ConfigError
+from mvmwm_core.hints import hint
 
 T = TypeVar("T")
 Tree = dict[str, Any]
 
 MAX_BYTES = 64 * 1024
+MAX_ALIASES = 24
+"""Aliases of aliases can make a few lines stand for gigabytes."""
 
 
 def read_yaml(path: Path) -> Tree:
@@ -25,8 +27,12 @@ def read_yaml(path: Path) -> Tree:
             data = file.read(MAX_BYTES + 1)
         if len(data) > MAX_BYTES:
             raise ConfigError(f"{path}: a settings file has at most {MAX_BYTES} bytes")
-        tree = YAML(typ="safe", pure=True).load(data)
-    except (OSError, YAMLError, RecursionError) as error:
+        data = data.replace("\N{NBSP}".encode(), b" ")  # As in text pasted from a web page.
+        yaml = YAML(typ="safe", pure=True)
+        if sum(isinstance(event, AliasEvent) for event in yaml.parse(data)) > MAX_ALIASES:
+            raise ConfigError(f"{path}: a settings file has at most {MAX_ALIASES} aliases")
+        tree = yaml.load(data)
+    except (OSError, YAMLError, ValueError, RecursionError) as error:
         raise ConfigError(f"{path}: {error}") from error
     if not isinstance(tree, dict | None):
         raise ConfigError(f"{path}: expected lines of `key: value`, not a {type(tree).__name__}")
@@ -40,21 +46,8 @@ def convert(tree: Tree, kind: type[T], source: object) -> T:
     except (msgspec.ValidationError, ConfigError) as error:
         problem, _, key = str(error).rstrip().partition(" - at `$.")
         key = key.rstrip("`")
-        if key and problem.startswith("Expected"):
-            problem += _what_was_typed(tree, key)
+        problem += hint(problem, key, tree, kind) if key else ""
         raise ConfigError(": ".join(filter(None, (str(source), key, problem)))) from error
-
-
-def _what_was_typed(value: Any, key: str) -> str:
-    for name, index in re.findall(r"(\w+)|\[(\d+)\]", key):
-        value = value[name or int(index)]
-    typed = f"; it is {reprlib.repr(value)}"
-    in_text = isinstance(value, str) and re.fullmatch(r"-?\d+,\d+", value)
-    # In a list, 0,5 reads as two whole numbers.
-    in_list = isinstance(value, list) and len(value) > 2 and 0 in value
-    if in_text or in_list:
-        return f"{typed}, and decimals take a point, not a comma"
-    return typed
 
 
 def as_tree(settings: Any) -> Tree:
@@ -83,8 +76,9 @@ def merge(base: Tree, changes: Tree, source: object = "", prefix: str = "") -> T
     for key, value in changes.items():
         if key not in base:
             close = difflib.get_close_matches(str(key), base, n=1)
-            hint = f"did you mean {close[0]}?" if close else f"choose from {', '.join(base)}"
-            raise ConfigError(f"{source}: unknown key {prefix}{key}; {hint}")
-        nested = isinstance(base[key], dict) and isinstance(value, dict)
-        merged[key] = merge(base[key], value, source, f"{prefix}{key}.") if nested else value
+            advice = f"did you mean {close[0]}?" if close else f"choose from {', '.join(base)}"
+            raise ConfigError(f"{source}: unknown key {prefix}{key}; {advice}")
+        # A section whose lines are all commented out is None.
+        nested = isinstance(base[key], dict) and isinstance(value, dict | None)
+        merged[key] = merge(base[key], value or {}, source, f"{prefix}{key}.") if nested else value
     return merged

@@ -1,5 +1,6 @@
 """A recorded episode: a standard ROS 2 bag of the messages that made it."""
 
+import functools
 import os
 import shutil
 from collections import defaultdict
@@ -9,8 +10,10 @@ from typing import Any, NamedTuple
 from rosbags.rosbag2 import Reader, ReaderError, Writer
 from rosbags.serde import SerdeError
 from rosbags.typesys import Stores, get_typestore
+from rosbags.typesys.store import Typestore
 
 from mvmwm_core.errors import MvmwmError, too_new
+from mvmwm_core.files import PARTIAL
 from mvmwm_core.settings import read_yaml
 from mvmwm_ros import names
 
@@ -39,13 +42,14 @@ def default_folder() -> Path:
 
 def write_recording(path: Path, entries: list[Entry]) -> None:
     """The bag appears whole or not at all."""
-    partial, store = path.with_name(f".{path.name}.partial"), get_typestore(Stores.ROS2_JAZZY)
+    partial = path.with_name(f".{path.name}{PARTIAL}")
+    shutil.rmtree(partial, ignore_errors=True)  # What a killed recorder left.
     try:
         partial.mkdir(parents=True)
         with Writer(partial / path.name, version=8) as writer:
             writer.set_custom_data(_VERSION_KEY, str(FORMAT_VERSION))
             connections = {
-                topic: writer.add_connection(PREFIX + topic, kind, typestore=store)
+                topic: writer.add_connection(PREFIX + topic, kind, typestore=_types())
                 for topic, kind in TOPICS.items()
             }
             for topic, time_ns, data in entries:
@@ -57,16 +61,21 @@ def write_recording(path: Path, entries: list[Entry]) -> None:
 
 def read_recording(path: Path) -> dict[str, list[Any]]:
     """Each topic's messages, in order."""
-    store, found = get_typestore(Stores.ROS2_JAZZY), defaultdict(list)
+    found = defaultdict(list)
     try:
         with Reader(path) as reader:
             _check_version(path)
             for connection, _, data in reader.messages():
-                message = store.deserialize_cdr(data, connection.msgtype)
+                message = _types().deserialize_cdr(data, connection.msgtype)
                 found[connection.topic.removeprefix(PREFIX)].append(message)
     except (ReaderError, SerdeError, FileNotFoundError) as error:
         raise MvmwmError(f"cannot read the recording {path}: {error}") from error
     return found
+
+
+@functools.cache
+def _types() -> Typestore:
+    return get_typestore(Stores.ROS2_JAZZY)
 
 
 def _check_version(path: Path) -> None:

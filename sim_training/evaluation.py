@@ -1,7 +1,7 @@
 """Scores a player, or an exported policy, over a numbered set of episodes."""
 
 import os
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -21,13 +21,15 @@ from sim_training.envs.setups import cameras_of
 from sim_training.envs.views import ViewLevel
 from sim_training.envs.worlds import World
 from sim_training.players import PolicyPlayer
-from sim_training.rollout import Array, Episode, play
+from sim_training.rollout import Array, Episode, Finished, play
 
 NEAR = 0.05
 """Metres from the grip point within which the tool counts as at the object."""
 _FILMED, _FILMED_STEPS = 6, 200
 _FIGURES = ("success_rate", "mean_return", "mean_steps", "mean_final_distance", "ends_near_rate")
 _MAX_SIMULATORS = 16
+
+OnStep = Callable[[Finished], object]
 
 
 def outcome_of(episode: Episode) -> dict[str, float]:
@@ -51,7 +53,16 @@ class Tally:
     """Each one's greatest, where an exported policy played; of a blinded one, while it was."""
     _sensed: dict[int, Episode] = field(default_factory=dict)
 
-    def add(self, finished: list[tuple[int, Episode]]) -> None:
+    @classmethod
+    def of(cls, steps: Iterable[Finished], on_step: OnStep, blinded: bool = False) -> "Tally":
+        """Of all that `play` yields."""
+        tally = cls(blinded)
+        for finished in steps:
+            tally.add(finished)
+            on_step(finished)
+        return tally
+
+    def add(self, finished: Finished) -> None:
         for number, episode in finished:
             self.outcomes.append(outcome_of(episode))
             if "surprise" in episode:
@@ -112,17 +123,18 @@ def simulators_for(episodes: int) -> int:
     return min(episodes, 2 * (os.cpu_count() or 1), _MAX_SIMULATORS)
 
 
-def policy_episodes(
+def evaluate_policy(
     policy: Policy,
-    views: ViewLevel,
-    world: World | None,
-    split: Split,
-    seed: int,
     episodes: int,
+    on_step: OnStep,
+    views: ViewLevel = "fixed",
+    world: World | None = None,
+    split: Split = Split.TEST,
+    seed: int = 0,
     blind: Blinding | None = None,
     timeout: float = TIMEOUT,
-) -> Generator[list[tuple[int, Episode]], None, None]:
-    """As `play` yields them. Each runs until it succeeds, is lost, or reaches the task's limit."""
+) -> Tally:
+    """Each episode runs until it succeeds, is lost, or reaches the task's limit."""
     manifest = policy.manifest
     options: dict[str, Any] = {"image_size": manifest.image_size, "timeout": timeout}
     if isinstance(manifest, GameManifest):
@@ -141,7 +153,8 @@ def policy_episodes(
     count = simulators_for(episodes)
     with simulators(manifest.simulator, count, manifest.task, **options) as envs:
         player = PolicyPlayer(policy)
-        yield from play(envs, player, split, seed, range(episodes), notes=player.notes)
+        steps = play(envs, player, split, seed, range(episodes), notes=player.notes)
+        return Tally.of(steps, on_step, blinded=bool(blind))
 
 
 def write_video(path: Path, films: list[Array]) -> None:

@@ -3,7 +3,6 @@
 import logging
 import math
 from collections.abc import Callable
-from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -32,7 +31,7 @@ from sim_training.envs.cameras import BLINDINGS, Blinding
 from sim_training.envs.seeds import Split
 from sim_training.envs.setups import bundle_names
 from sim_training.envs.views import FIELD_OF_VIEW, WRIST_FOV, Orbit, view_ranges
-from sim_training.evaluation import Tally, policy_episodes
+from sim_training.evaluation import Tally, evaluate_policy
 from sim_training.rlbench_demos import stored_demos
 from sim_training.run import Run
 from sim_training.starts import pack
@@ -41,6 +40,8 @@ _REFERENCE_FRAMES = 4
 _LARGE_BYTES = 8_000_000
 _INT8_LOSS = 0.02
 """The part of the episodes, or of a game's return, that int8 may lose against float16."""
+_TELLING = 50
+"""Successes in float16 without which the episodes could not show that loss."""
 _log = logging.getLogger(__name__)
 
 _OnStep = Callable[[int], object]
@@ -50,7 +51,7 @@ def export_run(run: Run, folder: Path, on_step: _OnStep, weights: Weights | None
     """The policy plays its evaluation episodes; PyTorch must agree with it over the first few.
 
     Unless `weights` says which, they are rounded to float16, and large networks become int8 if
-    they play those episodes as well.
+    those episodes show that they play as well.
     """
     check_replaceable(folder)
     config, episodes = run.record.config, run.record.config.evaluation.final_episodes
@@ -75,7 +76,8 @@ def export_run(run: Run, folder: Path, on_step: _OnStep, weights: Weights | None
     check_parity(agent, policy, tally.sensed)
 
     large = sum(map(len, full.values())) > _LARGE_BYTES
-    if weights == "int8" or (weights is None and large and tally.outcomes):
+    telling = not config.is_game and tally.successes >= _TELLING
+    if weights == "int8" or (weights is None and large and telling):
         small = {name: quantise(network) for name, network in full.items()}
         rough_policy = Policy(Bundle(manifest, small), provider="cpu")
         rough = measure(rough_policy, episodes, unshown)
@@ -104,15 +106,11 @@ def export_run(run: Run, folder: Path, on_step: _OnStep, weights: Weights | None
 def _play(
     run: Run, policy: Policy, count: int, on_step: _OnStep, blind: Blinding | None = None
 ) -> Tally:
-    config, world, tally = run.record.config, run.record.world, Tally(bool(blind))
-    steps = policy_episodes(
-        policy, config.views, world, Split.VALIDATION, config.seed, count, blind, config.env.timeout
+    config = run.record.config
+    where = config.views, run.record.world, Split.VALIDATION, config.seed
+    return evaluate_policy(
+        policy, count, lambda finished: on_step(len(finished)), *where, blind, config.env.timeout
     )
-    with closing(steps):
-        for finished in steps:
-            tally.add(finished)
-            on_step(len(finished))
-    return tally
 
 
 def _watch(

@@ -1,5 +1,6 @@
 """What is checked before a run is recorded, as its config can't be corrected afterwards."""
 
+import logging
 from pathlib import Path
 
 from mvmwm_core.errors import ConfigError, MvmwmError
@@ -7,9 +8,13 @@ from sim_training.config import TrainConfig
 from sim_training.envs.rlbench.catalogue import ENTRIES, entry_of
 from sim_training.envs.rlbench.install import require_rlbench
 from sim_training.envs.rlbench.stored import find_episodes, read_demo
+from sim_training.envs.worlds import load_world
 from sim_training.limits import check_batches, check_networks
+from sim_training.relevance import unused_sections
 from sim_training.run import is_run, spaces_of
 from sim_training.starts import check_start
+
+_log = logging.getLogger(__name__)
 
 
 def preflight(config: TrainConfig, out: Path, ranks: int) -> None:
@@ -32,9 +37,11 @@ def preflight(config: TrainConfig, out: Path, ranks: int) -> None:
         )
     if new:
         check_batches(config, ranks)
-        check_networks(config, spaces_of(config))
-    if new and config.init_from:
-        check_start(config)
+        check_networks(config, spaces := spaces_of(config))
+        if config.init_from:
+            check_start(config, spaces)
+    for remark in unused_sections(config, load_world(config.scene)):
+        _log.warning(remark)
 
 
 def _check_rlbench(config: TrainConfig) -> None:

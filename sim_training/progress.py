@@ -1,6 +1,8 @@
 """Progress bars, on standard error."""
 
 import sys
+from collections.abc import Callable, Iterator, Sized
+from contextlib import contextmanager
 from typing import NoReturn
 
 from tqdm import tqdm
@@ -22,3 +24,10 @@ def progress_bar(
         dynamic_ncols=True,
         disable=done >= total or not shown,
     )
+
+
+@contextmanager
+def counting(label: str, episodes: int) -> Iterator[Callable[[Sized], object]]:
+    """A bar that is called with the episodes that have just ended."""
+    with progress_bar(label, episodes, "episodes") as bar:
+        yield lambda finished: bar.update(len(finished))

@@ -6,6 +6,7 @@ from typing import get_args
 from mvmwm_core.config import EndToEnd, Frozen, Masked
 from mvmwm_core.errors import ConfigError
 from sim_training.config import TrainConfig
+from sim_training.envs.worlds import World
 
 
 def _keys(part: str, names: str) -> tuple[str, ...]:
@@ -48,6 +49,14 @@ def why_unused(config: TrainConfig, key: str) -> str | None:
     return next(
         (why for holds, keys, why in _unused(config) if holds and key.startswith(keys)), None
     )
+
+
+def unused_sections(config: TrainConfig, world: World | None) -> Iterator[str]:
+    """Of a scene file. These are told and not refused, as one file serves all of a lab's runs."""
+    if world and world.camera != World().camera and config.views not in ("wide", "mixed"):
+        yield f"{config.scene}: camera has no effect with --views {config.views}, only with wide"
+    if world and world.cups != World().cups and config.task != "pick_cup":
+        yield f"{config.scene}: cups has no effect on the objects of {config.task}"
 
 
 def _unused(config: TrainConfig) -> Iterator[tuple[bool, tuple[str, ...], str]]:

@@ -12,6 +12,8 @@ from sim_training.envs.seeds import Split, episode_seed
 Array = NDArray[Any]
 Episode = dict[str, Array]
 """Rows (T, ...), as `mvmwm_core.learning.batch` describes them, and the rest of `_FROM_INFO`."""
+Finished = list[tuple[int, Episode]]
+"""The episodes that ended at one step, with their numbers."""
 Player = Callable[[Array, Array, dict[str, Array]], Array]
 """Each simulator's pictures, whether its episode starts, and the `_TOLD` it has, to actions."""
 
@@ -27,7 +29,7 @@ def play(
     indices: Iterable[int],
     meanwhile: Callable[[], None] | None = None,
     notes: Sequence[Episode] = (),
-) -> Iterator[list[tuple[int, Episode]]]:
+) -> Iterator[Finished]:
     """Play the numbered episodes. Yields after every step, with those that it finished.
 
     `meanwhile` is called during each step, while the simulators work. In `notes` the player may

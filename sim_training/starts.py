@@ -4,12 +4,13 @@ import msgspec
 import numpy as np
 from safetensors import numpy as safetensors
 
+from mvmwm_core.config import Spaces
 from mvmwm_core.errors import BundleError
 from mvmwm_core.policy.bundle import AGENT, Bundle, find
 from mvmwm_core.settings import Tree, as_tree
 from sim_training.config import TrainConfig
 from sim_training.rollout import Array
-from sim_training.run import Run, is_run, spaces_of
+from sim_training.run import Run, is_run
 
 _CONFIG, _SCALE = "config", "/scale"
 _ABOUT = ("task", "sim", "setup", "cameras", "method", "learner", "tcn", "frozen")
@@ -61,12 +62,12 @@ def start_settings(name: str) -> Tree:
     )
 
 
-def check_start(config: TrainConfig) -> None:
+def check_start(config: TrainConfig, spaces: Spaces) -> None:
     from mvmwm_core.models.agent import Agent
     from sim_training.checkpoints import give_weights
 
     start = config.init_from
-    give_weights(Agent(config, spaces_of(config)), start_weights(start), start)
+    give_weights(Agent(config, spaces), start_weights(start), start)
 
 
 def _unpack(name: str) -> dict[str, Array]:

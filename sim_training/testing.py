@@ -1,17 +1,14 @@
 """The success of runs' exported policies in test episodes, which each run then keeps."""
 
-from contextlib import closing
-
 import msgspec
 
 from mvmwm_core.errors import ConfigError
 from mvmwm_core.files import write_whole
 from mvmwm_core.policy.bundle import Bundle
 from mvmwm_core.policy.policy import Policy
-from sim_training.envs.seeds import Split
 from sim_training.envs.views import ViewLevel
-from sim_training.evaluation import Tally, policy_episodes
-from sim_training.progress import progress_bar
+from sim_training.evaluation import evaluate_policy
+from sim_training.progress import counting
 from sim_training.run import Run
 
 
@@ -22,11 +19,7 @@ def tested_success(run: Run, views: ViewLevel, episodes: int) -> float:
     bundle = Bundle.load(run.folder / "policy")
     path = run.subfolder("tests") / f"{bundle.fingerprint}-{views}-{episodes}.json"
     if not path.exists():
-        tally = Tally()
-        steps = policy_episodes(Policy(bundle), views, run.record.world, Split.TEST, 0, episodes)
-        with closing(steps), progress_bar(f"{run.folder}, {views}", episodes, "episodes") as bar:
-            for finished in steps:
-                tally.add(finished)
-                bar.update(len(finished))
+        with counting(f"{run.folder}, {views}", episodes) as count:
+            tally = evaluate_policy(Policy(bundle), episodes, count, views, run.record.world)
         write_whole(path, msgspec.json.encode(tally.means()))
     return float(msgspec.json.decode(path.read_bytes())["success_rate"])

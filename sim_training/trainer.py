@@ -23,7 +23,7 @@ from sim_training.players import RandomPlayer, demonstrate
 from sim_training.progress import progress_bar
 from sim_training.replay import Replay, Source
 from sim_training.rlbench_demos import add_rlbench_demos
-from sim_training.rollout import Episode, Player, play
+from sim_training.rollout import Finished, Player, play
 from sim_training.run import Run
 from sim_training.stopping import StopRequest
 from sim_training.team import Team
@@ -152,12 +152,11 @@ class Trainer:
             self._keeper.pause()
 
     def _evaluate(self, envs: Envs, steps: int) -> str:
-        config, team, tally = self._config, self._team, Tally()
+        config, team = self._config, self._team
         player = AgentPlayer(self._agent, envs.num_envs, explore=False)
         numbers = filter(team.owns, range(config.evaluation.episodes))
-        for finished in team.in_step(play(envs, player, Split.VALIDATION, config.seed, numbers)):
-            tally.add(finished)
-            self._keeper.pause()
+        played = team.in_step(play(envs, player, Split.VALIDATION, config.seed, numbers))
+        tally = Tally.of(played, lambda _: self._keeper.pause())
         means = tally.means(team.total)
         if team.leads:
             write_video(self._run.subfolder("videos") / f"{steps:07d}.mp4", tally.films)
@@ -197,7 +196,7 @@ class Trainer:
         source: Source,
         numbers: Iterator[int],
         meanwhile: Callable[[], None] | None = None,
-    ) -> Iterator[list[tuple[int, Episode]]]:
+    ) -> Iterator[Finished]:
         ours = filter(self._team.owns, numbers)
         steps = play(envs, player, _SPLITS[source], self._config.seed, ours, meanwhile)
         for finished in self._team.in_step(steps):

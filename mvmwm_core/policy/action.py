@@ -101,8 +101,7 @@ class ActionSpec(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def decode(self, values: ArrayLike) -> Action:
         """delta = low + (a + 1) / 2 * (high - low); a positive fourth value opens the gripper."""
         unit = np.asarray(values, dtype=np.float64)
-        if unit.shape != (self.size,) or not np.isfinite(unit).all():
-            raise InputError(f"an action is {self.size} finite values, not {unit.tolist()}")
+        require_values(unit, self.size)
         rotation = self.turn.from_unit(unit[4:]) if self.turn else np.zeros(3)
         return Action(self.step.from_unit(unit[:3]), bool(unit[GRIPPER] > 0), rotation)
 
@@ -142,6 +141,11 @@ class ActionSpec(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def aim(self, clamped: Action, orientation: Vector) -> Vector:
         """The orientation that a step from `orientation` is to end in."""
         return turned(orientation, clamped.rotation) if self.turn else np.array(self.orientation)
+
+
+def require_values(values: NDArray[np.floating], size: int) -> None:
+    if values.shape != (size,) or not np.isfinite(values).all():
+        raise InputError(f"an action is {size} finite values, not {values.tolist()}")
 
 
 def _require_finite(action: Action) -> None:

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mvmwm_core.errors import BundleError, InputError
-from mvmwm_core.policy.action import Action
+from mvmwm_core.policy.action import Action, require_values
 from mvmwm_core.policy.bundle import Bundle
 from mvmwm_core.policy.frames import Frame, preprocess
-from mvmwm_core.policy.manifest import Manifest, giving_deltas, networks_of
+from mvmwm_core.policy.manifest import NETWORKS, Manifest, giving_deltas, networks_of
 from mvmwm_core.policy.poses import Pose
 from mvmwm_core.policy.session import Provider, open_session
 
@@ -34,10 +34,12 @@ class Policy:
 
     def __init__(self, bundle: Bundle, threads: int = 1, provider: Provider = "auto") -> None:
         self.manifest = manifest = bundle.manifest
-        self._encoder, self._rssm, self._actor, *self._surprise = (
-            open_session(name, bundle.files[name], threads, provider)
+        sessions = {
+            name: open_session(name, bundle.files[name], threads, provider)
             for name in networks_of(manifest)
-        )
+        }
+        self._encoder, self._rssm, self._actor = (sessions[name] for name in NETWORKS[:-1])
+        self._surprise = sessions.get(NETWORKS[-1])
         self.provider: str = self._encoder.get_providers()[0]
         """The execution provider really in use."""
         shape = [1, len(manifest.cameras), manifest.image_size, manifest.image_size, 3]
@@ -71,7 +73,7 @@ class Policy:
         if self.state is None or not (self._surprise and isinstance(self.manifest, Manifest)):
             return 0.0
         inputs = {"stoch": self.state.stoch, "deter": self.state.deter, "tokens": self._tokens}
-        return float(self._surprise[0].run(None, inputs)[0].item() / self.manifest.surprise_limit)
+        return float(self._surprise.run(None, inputs)[0].item() / self.manifest.surprise_limit)
 
     def step(
         self,
@@ -88,17 +90,12 @@ class Policy:
         proprioception. An error leaves the policy's memory as it was.
         """
         manifest = giving_deltas(self.manifest)
-        before = self.state
         values = self.act(
             _pictures(manifest, frame, fov),
             None if executed is None else manifest.action.encode(executed),
             None if pose is None else pose.proprioception,
         )
-        try:
-            return manifest.action.decode(values)
-        except InputError:
-            self.state = before
-            raise
+        return manifest.action.decode(values)
 
     def act(
         self,
@@ -117,16 +114,16 @@ class Policy:
         if pictures.dtype != np.uint8:
             raise InputError(f"pictures are uint8, not {pictures.dtype}")
         if executed is not None:
-            if executed.shape != (size,) or not np.isfinite(executed).all():
-                raise InputError(f"an action is {size} finite values, not {executed.tolist()}")
+            require_values(executed, size)
             state = state._replace(action=executed[None].astype(np.float32))
-        embedding, self._tokens = self._encoder.run(None, inputs)
+        embedding, tokens = self._encoder.run(None, inputs)
         stoch, deter = self._rssm.run(
             None,
             {**state._asdict(), "embedding": embedding, "is_first": np.array([self.state is None])},
         )
         (values,) = self._actor.run(None, {"stoch": stoch, "deter": deter})
-        self.state = RecurrentState(stoch, deter, values)
+        require_values(values[0], size)
+        self.state, self._tokens = RecurrentState(stoch, deter, values), tokens
         return np.array(values[0])
 
 

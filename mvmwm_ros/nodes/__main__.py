@@ -13,6 +13,7 @@ from typing import NoReturn
 from mvmwm_core.cli import run
 from mvmwm_core.errors import ConfigError
 from mvmwm_ros.graph import NODES, PARENT_VARIABLE
+from mvmwm_ros.parameter_files import check_parameter_files
 
 
 def main() -> NoReturn:
@@ -38,8 +39,11 @@ def _spin(arguments: Sequence[str]) -> int:
         threading.Thread(target=_end_with, args=[int(parent)], daemon=True).start()
     if not arguments or arguments[0] not in NODES:
         raise ConfigError(f"name a node: {', '.join(NODES)}")
-    # ROS must outlive a signal, or the arm could not be told to stop.
-    rclpy.init(args=list(arguments), signal_handler_options=SignalHandlerOptions.NO)
+    check_parameter_files(arguments)
+    try:  # ROS must outlive a signal, or the arm could not be told to stop.
+        rclpy.init(args=list(arguments), signal_handler_options=SignalHandlerOptions.NO)
+    except RuntimeError as error:
+        raise ConfigError(f"ROS did not start: {error}") from error
     node = getattr(import_module(f"mvmwm_ros.nodes.{arguments[0]}"), NODES[arguments[0]])()
     try:
         for number in SIGNALS:

@@ -1,8 +1,8 @@
 """The recorder: a bag for each episode. In a process of its own, it can't hold up control."""
 
 import re
-import shutil
 import time
+from collections import deque
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -15,15 +15,15 @@ from rclpy.serialization import deserialize_message, serialize_message
 from sensor_msgs.msg import Image, JointState
 
 from mvmwm_ros import messages, names
+from mvmwm_ros.archive import Archive, Draft
 from mvmwm_ros.nodes.base import LATCHED, RELIABLE, BaseNode
-from mvmwm_ros.recording import Entry, default_folder, write_recording
+from mvmwm_ros.recording import default_folder
 from mvmwm_ros.safety.protocol import ArmStatus, Reason
 
 _LINGER = 0.2
 """Seconds after an episode's end in which its other topics may still arrive."""
-_SILENCE = 3.0
+_SILENCE, _RETRY = 3.0, 2.0
 _MAX_EPISODE_BYTES = 64 * 2**20
-_KEEP_FREE = 2**30
 
 
 class RecorderSettings(msgspec.Struct, frozen=True, kw_only=True):
@@ -35,96 +35,87 @@ class RecorderSettings(msgspec.Struct, frozen=True, kw_only=True):
 
 @dataclass
 class _Episode:
-    entries: list[Entry] = field(default_factory=list)
-    size: int = 0
+    draft: Draft
     status: ArmStatus = field(default_factory=ArmStatus)
     changed_at: float = field(default_factory=time.monotonic)
 
 
 class RecorderNode(BaseNode):
-    """Nothing is ever deleted: when there is no room, recording stops and says so."""
-
     def __init__(self) -> None:
         super().__init__("recorder")
         settings = self.settings(RecorderSettings)
-        self._folder = Path(settings.folder).expanduser() if settings.folder else default_folder()
-        self._folder.mkdir(parents=True, exist_ok=True)
-        self._room = settings.max_gigabytes * 1e9 - _size(self._folder)
+        folder = Path(settings.folder).expanduser() if settings.folder else default_folder()
+        self._archive = Archive(folder, settings.max_gigabytes * 1e9)
         self._episodes: dict[str, _Episode] = {}
-        self._written: set[str] = set()
-        self._problem = ""
+        self._finished: deque[str] = deque(maxlen=32)
+        self._told = ""
+        for draft in self._archive.leftovers():
+            self._finish(draft, "the recorder was killed")
         kinds = {names.POLICY_INPUT: Image, names.STEP: JointState, names.REPORT: JointState}
         for topic, kind in kinds.items():
             keep = partial(self._on_message, topic, kind)
             self.create_subscription(kind, topic, keep, RELIABLE, raw=True)
         self.create_subscription(DiagnosticStatus, names.STATUS, self._on_status, LATCHED, raw=True)
-        self.every(_LINGER, self._flush)
+        self.every(_LINGER, self._tick)
+        self.every(_RETRY, self._archive.retry)
 
     def close(self) -> None:
         """The arm node is ending too; its last word is worth a moment."""
         deadline = time.monotonic() + _LINGER
         while self._episodes and time.monotonic() < deadline:
             self._spinner.spin_once(timeout_sec=0.02)
-        for name in list(self._episodes):
-            self._write(name)
+        self._finish_quiet(0, 0)
+        self._archive.retry()
 
     def _on_message(self, topic: str, kind: type, data: bytes) -> None:
-        name = deserialize_message(data, kind).header.frame_id.partition("/")[0]
         # Topics arrive in any order, so a first step can come before its episode's status.
-        if name not in self._written and self._open(name).size < _MAX_EPISODE_BYTES:
-            self._keep(self._open(name), topic, data)
+        episode = self._open(deserialize_message(data, kind).header.frame_id.partition("/")[0])
+        if episode and episode.draft.size < _MAX_EPISODE_BYTES:
+            episode.draft.add(topic, data)
 
     def _on_status(self, data: bytes) -> None:
-        status = messages.to_status(deserialize_message(data, DiagnosticStatus), ArmStatus)
-        if status.job in self._written or not re.fullmatch(r"[\w-]+", status.job):
-            return
-        if status.state == "running" or status.job in self._episodes:
-            episode = self._open(status.job)
+        status = _status(data)
+        recorded = status.state == "running" or status.job in self._episodes
+        if recorded and (episode := self._open(status.job)):
             if status != episode.status:
-                self._keep(episode, names.STATUS, data)
+                episode.draft.add(names.STATUS, data)
             if status != episode.status or status.active:
                 episode.status, episode.changed_at = status, time.monotonic()
 
-    def _open(self, name: str) -> _Episode:
-        return self._episodes.setdefault(name, _Episode())
+    def _open(self, name: str) -> _Episode | None:
+        """Only names like the arm node's become files."""
+        if name in self._finished or not re.fullmatch(r"[\w-]{1,100}", name):
+            return None
+        if name not in self._episodes:
+            self._episodes[name] = _Episode(self._archive.begin(name))
+        return self._episodes[name]
 
-    def _keep(self, episode: _Episode, topic: str, data: bytes) -> None:
-        episode.entries.append(Entry(topic, time.time_ns(), data))
-        episode.size += len(data)
+    def _tick(self) -> None:
+        self._finish_quiet(_LINGER, _SILENCE)
+        problem, fields = self._archive.problem, {"folder": self._archive.folder}
+        self.report_health(messages.diagnostic("recorder", bool(problem), problem, fields))
 
-    def _flush(self) -> None:
+    def _finish_quiet(self, after_end: float, otherwise: float) -> None:
         for name, episode in list(self._episodes.items()):
             ended = episode.status.state in ("done", "halted")
-            if time.monotonic() - episode.changed_at > (_LINGER if ended else _SILENCE):
-                self._write(name)
-        fields = {"folder": self._folder}
-        self.report_health(
-            messages.diagnostic("recorder", bool(self._problem), self._problem, fields)
-        )
+            if time.monotonic() - episode.changed_at > (after_end if ended else otherwise):
+                self._finish(self._episodes.pop(name).draft, "the arm node went silent")
+        if (problem := self._archive.problem) and problem != self._told:
+            self.get_logger().error(problem)
+        self._told = problem
 
-    def _write(self, name: str) -> None:
-        episode = self._episodes.pop(name)
-        # Only the arm node's own names become folders, and only of episodes that were seen live.
-        if episode.status.job != name or len(episode.entries) < 2 or (self._folder / name).exists():
+    def _finish(self, draft: Draft, why_unended: str) -> None:
+        statuses = [entry.data for entry in draft.entries if entry.topic == names.STATUS]
+        # The latched statuses also tell of episodes that were over before this node began.
+        if len(statuses) in (0, len(draft.entries)):
+            draft.discard()
             return
-        self._written = {*sorted(self._written)[-16:], name}
-        if episode.status.active:
-            lost = ArmStatus(
-                "halted", name, Reason.NONE, "the arm node went silent", episode.status.steps
-            )
-            self._keep(episode, names.STATUS, serialize_message(messages.from_status(lost)))
-        self._problem = ""
-        if episode.size > min(self._room, shutil.disk_usage(self._folder).free - _KEEP_FREE):
-            self._problem = f"{self._folder} is at max_gigabytes, or its disk is nearly full"
-        else:
-            try:
-                write_recording(self._folder / name, episode.entries)
-                self._room -= _size(self._folder / name)
-            except Exception as error:  # Whatever the storage says, the episodes must go on.
-                self._problem = f"cannot write into {self._folder}: {error}"
-        if self._problem:
-            self.get_logger().error(f"episode {name} was not recorded: {self._problem}")
+        if (last := _status(statuses[-1])).active:
+            lost = ArmStatus("halted", draft.name, Reason.NONE, why_unended, last.steps)
+            draft.add(names.STATUS, serialize_message(messages.from_status(lost)))
+        self._finished.append(draft.name)
+        self._archive.put(draft)
 
 
-def _size(folder: Path) -> int:
-    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+def _status(data: bytes) -> ArmStatus:
+    return messages.to_status(deserialize_message(data, DiagnosticStatus), ArmStatus)

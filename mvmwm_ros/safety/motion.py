@@ -69,13 +69,15 @@ class Mover:
     def grip(self, gripper_open: bool) -> Job[None]:
         if self._dry_run:
             return
-        for _ in self._staying(self._robot.grip(gripper_open)):
-            yield
+        yield from self.wait(self._robot.grip(gripper_open))
         yield from self._reading_after_now(lambda reading: reading.gap_at)
 
     def wait(self, job: Job[None]) -> Job[None]:
         """Run `job`, during which nothing may move the arm."""
-        yield from self._staying(job)
+        rest = self._robot.read()
+        for _ in job:
+            yield
+            self._guard.check_course(self._robot.read(), rest, rest.position, rest.orientation)
 
     def go_home(self, start: Vector) -> Job[None]:
         """Lift first, then cross over."""
@@ -116,12 +118,6 @@ class Mover:
         yield from self._reading_after_now(lambda reading: reading.arm_at)
         while self._robot.read().speed > self._limits.still_speed:
             yield
-
-    def _staying(self, job: Job[None]) -> Job[None]:
-        rest = self._robot.read()
-        for _ in job:
-            yield
-            self._guard.check_course(self._robot.read(), rest, rest.position, rest.orientation)
 
     def _reading_after_now(self, time_of: Callable[[Reading], float]) -> Job[None]:
         """The guard halts a silent robot, so this wait ends."""

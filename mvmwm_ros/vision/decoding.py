@@ -1,9 +1,12 @@
 """ROS images as RGB arrays, with the results that cv_bridge would give."""
 
+import io
+import warnings
 from typing import Any
 
 import cv2
 import numpy as np
+from PIL import Image
 
 from mvmwm_core.errors import InputError
 from mvmwm_core.policy.frames import MAX_SIDE, Frame
@@ -28,6 +31,7 @@ ENCODINGS: dict[str, tuple[int, int, int | None]] = {
 
 _DEPTH = ("16UC1", "32FC1")
 _NEEDS_COLOUR = "the policy needs the colour image"
+_SIDES = f"a side has 2 to {MAX_SIDE} pixels"
 
 
 def decode_image(message: Any) -> Frame:
@@ -37,8 +41,7 @@ def decode_image(message: Any) -> Frame:
         raise InputError(f"its encoding {encoding} is depth; {_NEEDS_COLOUR}")
     if encoding not in ENCODINGS:
         raise InputError(f"its encoding {encoding!r} is unknown; use one of {', '.join(ENCODINGS)}")
-    if not (1 < height <= MAX_SIDE and 1 < width <= MAX_SIDE):
-        raise InputError(f"it is {width} x {height}; a side has 2 to {MAX_SIDE} pixels")
+    _check_size(width, height)
     size, channels, conversion = ENCODINGS[encoding]
     row = width * channels * size
     if step < row or len(message.data) < height * step or (channels == 2 and width % 2):
@@ -70,10 +73,21 @@ def decode_compressed(message: Any) -> Frame:
             f"its format {message.format!r} says that {source} was compressed as grey, which "
             "loses the colours; use the raw topic, or have the driver publish rgb8"
         )
-    try:
-        frame = cv2.imdecode(np.frombuffer(message.data, np.uint8), cv2.IMREAD_COLOR_RGB)
-    except cv2.error:
-        frame = None
+    unreadable = f"its bytes are not a JPEG or PNG picture (format {message.format!r})"
+    try:  # Its header first, as a small file can unpack to gigabytes.
+        with warnings.catch_warnings(action="ignore"):
+            size = Image.open(io.BytesIO(message.data)).size
+    except Image.DecompressionBombError as error:
+        raise InputError(f"it is too large; {_SIDES}") from error
+    except (OSError, ValueError) as error:
+        raise InputError(unreadable) from error
+    _check_size(*size)
+    frame = cv2.imdecode(np.frombuffer(message.data, np.uint8), cv2.IMREAD_COLOR_RGB)
     if frame is None:
-        raise InputError(f"its bytes are not a JPEG or PNG picture (format {message.format!r})")
+        raise InputError(unreadable)
     return np.asarray(frame, np.uint8)
+
+
+def _check_size(width: int, height: int) -> None:
+    if not (1 < height <= MAX_SIDE and 1 < width <= MAX_SIDE):
+        raise InputError(f"it is {width} x {height}; {_SIDES}")

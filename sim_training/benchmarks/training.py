@@ -8,6 +8,8 @@ from mvmwm_core.benchmarks import step_ms
 from mvmwm_core.policy.policy import Policy
 from mvmwm_core.settings import Tree
 from sim_training.benchmarks.runs import EIGHTH, train
+from sim_training.exporting import export_run
+from sim_training.run import Run
 
 _BRIEF: Tree = {"demos": {"episodes": 8}, "evaluation": {"episodes": 1, "final_episodes": 1}}
 
@@ -18,6 +20,7 @@ def measure() -> Figures:
         small, paper = Path(folder, "small"), Path(folder, "paper")
         yield from _run("small", small, 1, 640, {"preset": "cpu", "device": "cpu"})
         yield from _run("paper", paper, 1, 48, {"preset": "paper", "device": "cpu"} | EIGHTH)
+        export_run(Run.open(paper), paper / "policy", lambda _: None, "int8")
         yield "paper_policy_ms", step_ms(Policy.load(paper / "policy", provider="cpu"))
 
 

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Sequence
-from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
@@ -21,7 +20,7 @@ from sim_training.envs.seeds import Seed, Split
 from sim_training.envs.setups import level_for
 from sim_training.envs.views import ViewLevel
 from sim_training.envs.worlds import load_world
-from sim_training.progress import progress_bar
+from sim_training.progress import counting
 
 
 @dataclass(frozen=True)
@@ -62,20 +61,24 @@ def main(arguments: Sequence[str]) -> int:
         options.failures.mkdir(parents=True, exist_ok=True)
 
     from sim_training.envs.env import BLIND_STEPS
-    from sim_training.evaluation import Tally, policy_episodes, write_video
+    from sim_training.evaluation import evaluate_policy, write_video
+    from sim_training.rollout import Finished
 
     views, episodes = options.views or level_for(manifest, world), options.episodes
-    tally, angles, blind = Tally(blinded=bool(options.blind)), [], options.blind
-    steps = policy_episodes(policy, views, world, Split.TEST, options.seed, episodes, blind)
-    with closing(steps), progress_bar("evaluating", episodes, "episodes") as bar:
-        for finished in steps:
-            tally.add(finished)
-            bar.update(len(finished))
-            for number, episode in finished:
-                angles.append(episode["angles"][0, 0].tolist())
-                if options.failures and not episode["success"][-1]:
-                    path = options.failures / f"seed{options.seed}-episode{number}.mp4"
-                    write_video(path, [episode["pictures"]])
+    angles, blind = list[list[float]](), options.blind
+
+    def note(finished: Finished) -> None:
+        count(finished)
+        for number, episode in finished:
+            angles.append(episode["angles"][0, 0].tolist())
+            if options.failures and not episode["success"][-1]:
+                path = options.failures / f"seed{options.seed}-episode{number}.mp4"
+                write_video(path, [episode["pictures"]])
+
+    with counting("evaluating", episodes) as count:
+        tally = evaluate_policy(
+            policy, episodes, note, views, world, Split.TEST, options.seed, blind
+        )
     halts = sum(surprise > 1 for surprise in tally.surprises)
     title = f"{options.policy}, {views} views, {options.scene} scene"
     if options.json:
@@ -98,14 +101,11 @@ def _evaluate_game(options: Evaluate, policy: Policy) -> int:
         if getattr(options, name) != getattr(Evaluate, name):
             raise ConfigError(f"--{name} is for the arm's tasks, not {policy.manifest.task}")
 
-    from sim_training.evaluation import Tally, policy_episodes
+    from sim_training.evaluation import evaluate_policy
 
-    tally, episodes = Tally(), options.episodes
-    steps = policy_episodes(policy, "fixed", None, Split.TEST, options.seed, episodes)
-    with closing(steps), progress_bar("evaluating", episodes, "episodes") as bar:
-        for finished in steps:
-            tally.add(finished)
-            bar.update(len(finished))
+    episodes = options.episodes
+    with counting("evaluating", episodes) as count:
+        tally = evaluate_policy(policy, episodes, count, seed=options.seed)
     result = tally.means() | {"episodes": episodes}
     print(json.dumps(result) if options.json else f"{options.policy}: {tally}")
     return 0

@@ -13,7 +13,7 @@ from sim_training.envs.seeds import Seed, Split
 from sim_training.envs.setups import CameraName
 from sim_training.envs.views import ViewLevel
 from sim_training.envs.worlds import load_world, usual_level
-from sim_training.progress import progress_bar
+from sim_training.progress import counting
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ def main(arguments: Sequence[str]) -> int:
     from sim_training.players import demonstrate
     from sim_training.rollout import play
 
-    tally, episodes = Tally(), options.episodes
+    episodes = options.episodes
     with (
         parallel_envs(
             simulators_for(episodes),
@@ -55,11 +55,9 @@ def main(arguments: Sequence[str]) -> int:
             cameras=options.cameras,
             steps_after_success=0,
         ) as envs,
-        progress_bar("playing", episodes, "episodes") as bar,
+        counting("playing", episodes) as count,
     ):
-        for finished in play(envs, demonstrate, Split.TEST, options.seed, range(episodes)):
-            tally.add(finished)
-            bar.update(len(finished))
+        tally = Tally.of(play(envs, demonstrate, Split.TEST, options.seed, range(episodes)), count)
     steps = tally.means()["mean_steps"]
     print(f"{options.task}: {tally}; {steps:.0f} steps on average")
     write_video(options.video, tally.films)

@@ -19,7 +19,7 @@ class Export:
     out: Path
     """The bundle's folder: new, empty, or a bundle to replace."""
     weights: Weights | None = None
-    """By default float16, or int8 for networks over 8 MB if it succeeds as often."""
+    """By default float16, or int8 for networks over 8 MB if its episodes show no loss."""
 
 
 def main(arguments: Sequence[str]) -> int:

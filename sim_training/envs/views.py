@@ -10,7 +10,7 @@ from msgspec import Meta
 from numpy.random import Generator
 from scipy.spatial.transform import Rotation
 
-from mvmwm_core.errors import ConfigError
+from mvmwm_core.errors import InputError
 from mvmwm_core.policy.action import Vector
 
 ViewLevel = Literal["fixed", "weak", "medium", "strong", "wide", "handheld", "mixed"]
@@ -63,9 +63,7 @@ class Spans:
         for name, value in vars(self).items():
             match value:
                 case (int() | float() as low, high) if low > high:
-                    raise ConfigError(
-                        f"{name} goes from {low} down to {high}; put the lowest first"
-                    )
+                    raise InputError(f"{name} goes from {low} down to {high}; put the lowest first")
 
 
 @dataclass(frozen=True)

@@ -123,3 +123,14 @@ def test_cuda_that_is_listed_but_does_not_load_fails_or_is_reported(monkeypatch)
 def test_act_refuses_what_the_networks_do_not_take(arguments, cause):
     with pytest.raises(InputError, match=cause):
         Policy.load("pick_cup").act(*arguments)
+
+
+def test_an_action_that_is_not_finite_leaves_the_memory_and_the_surprise(monkeypatch):
+    policy = Policy.load("pick_cup")
+    policy.step(Bundle.load("pick_cup").references()[0])
+    state, surprise = policy.state, policy.surprise()
+    monkeypatch.setattr(policy._actor, "run", lambda *_: [np.full((1, 4), np.nan, np.float32)])
+    with pytest.raises(InputError, match="4 finite values"):
+        policy.step(np.zeros((96, 96, 3), np.uint8))
+    assert policy.state is state
+    assert policy.surprise() == surprise

@@ -108,3 +108,13 @@ def test_a_phones_exif_rotation_is_applied():
 def test_what_is_not_a_colour_picture_is_named(message, cause):
     with pytest.raises(InputError, match=cause):
         (decode_image if hasattr(message, "encoding") else decode_compressed)(message)
+
+
+@pytest.mark.parametrize("side", [8193, 12_000, 30_000])
+def test_a_huge_compressed_picture_is_refused_before_it_is_unpacked(side, monkeypatch):
+    data = bytearray(cv2.imencode(".jpg", RGB)[1])
+    size = data.index(b"\xff\xc0") + 5
+    data[size : size + 4] = 2 * side.to_bytes(2)
+    monkeypatch.delattr(cv2, "imdecode")
+    with pytest.raises(InputError, match="2 to 8192 pixels"):
+        decode_compressed(SimpleNamespace(format="jpeg", data=data))

@@ -79,6 +79,12 @@ def test_a_node_refuses_what_is_unsafe_or_mistyped(arguments, cause):
     assert "Traceback" not in result.stderr
 
 
+def test_a_parameter_files_mistake_is_told_with_its_name(tmp_path):
+    (path := tmp_path / "é b.yaml").write_text("/**/arm: {ros__parameters: {step_timeout: 500}}")
+    cause = "é b.yaml or parameters of arm: step_timeout: Expected `float` <= 60.0; it is 500; len"
+    test_a_node_refuses_what_is_unsafe_or_mistyped(["arm", "--params-file", path], cause)
+
+
 @pytest.mark.parametrize(
     ("change", "cause"),
     [

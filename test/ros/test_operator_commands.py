@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 import urllib.request
 from pathlib import Path
 from types import SimpleNamespace
@@ -15,12 +16,14 @@ from diagnostic_msgs.msg import DiagnosticArray
 from live import MVMWM, Graph, mvmwm
 
 from mvmwm_core.errors import MvmwmError
-from mvmwm_core.policy.bundle import SHIPPED
+from mvmwm_core.policy.bundle import SHIPPED, Bundle
 from mvmwm_ros import messages, names
 from mvmwm_ros.cli.trial import _run
 from mvmwm_ros.recording import default_folder, read_recording
 from mvmwm_ros.safety.protocol import ArmStatus
-from mvmwm_ros.series import Series
+from mvmwm_ros.series import Attempt, Series
+
+FAULTY = Path(__file__).parents[1] / "sim" / "faulty.py"
 
 
 @pytest.fixture(scope="module")
@@ -125,6 +128,18 @@ def test_a_trial_resumes_where_it_stopped(graph, tmp_path):
     assert [(each["viewpoint"], each["success"]) for each in attempts] == [(1, True), (2, False)]
 
 
+def test_a_trial_killed_while_it_saves_keeps_its_earlier_verdicts(graph, tmp_path):
+    trial = ["trial", "--namespace", graph.namespace, "--viewpoints", "1", "--positions", "2"]
+    fingerprint = Bundle.load("pick_cup").fingerprint
+    first = Attempt(1, 1, True, "a", "lifted", 9)
+    series = Series(viewpoints=1, positions=2, policy=fingerprint, attempts=[first])
+    series.save(tmp_path / "trial.json")
+    faulty = [sys.executable, FAULTY, "kill", r"trial\.json"]
+    assert subprocess.run([*faulty, *trial], cwd=tmp_path).returncode == -signal.SIGKILL
+    assert "all: 1 of 1 succeeded" in mvmwm(*trial, input="", cwd=tmp_path).stdout
+    assert os.listdir(tmp_path) == ["trial.json"]
+
+
 def test_a_verdict_outlasts_a_full_disk(tmp_path, monkeypatch):
     def full(descriptor):
         raise OSError(errno.ENOSPC, "No space left on device")
@@ -152,10 +167,21 @@ def test_a_hung_recorder_does_not_hold_up_control(graph):
 
 def test_an_episode_whose_arm_node_died_is_recorded_too(graph):
     graph.pause(1)
-    path = Path(os.environ["ROS_HOME"], "mvmwm", "recordings", graph.start(steps=2))
+    path = default_folder() / graph.start(steps=2)
     graph.kill("arm")
     assert graph.wait(path.exists, 20)
     assert read_recording(path)[names.STATUS][-1].message == "the arm node went silent"
+
+
+def test_an_episode_whose_recorder_was_killed_is_recorded_by_the_next(graph):
+    assert graph.spawn("arm").wait(lambda: graph.arm.state == "idle", 30)
+    path = default_folder() / graph.start(steps=3)
+    graph.kill("recorder")
+    graph.call(names.service("stop"))
+    assert graph.spawn("recorder").wait(path.exists, 30)
+    topics = read_recording(path)
+    assert len(topics[names.STEP]) >= 2
+    assert topics[names.STATUS][-1].message == "the recorder was killed"
 
 
 def test_without_room_recording_stops_says_so_and_deletes_nothing(ros, tmp_path):

@@ -40,7 +40,7 @@ def test_the_stricter_limit_wins(edited):
         ("[0.74, 0.34, 0.42]", "[0.2, 0.34, 0.42]", "safe_box.*low < high"),
         ("[0.74, 0.34, 0.42]", "[0,74, 0,34, 0,42]", "safe_box.high.*length"),
         ("[0.74, 0.34, 0.42]", "[.nan, 0.34, 0.42]", "safe_box"),
-        ("max_step: 0.03", "max_step: 30", "max_step"),
+        ("max_step: 0.03", "max_step: 30", "max_step.*it is 30; lengths are in metres"),
         ("speed: 0.2", "speed: 0,2", "speed.*got `str`"),
         ("speed: 0.2", "sped: 0.2", "unknown field `sped`"),
         ("speed: 0.2", "", "missing required field `speed`"),

@@ -73,7 +73,7 @@ def test_exported_policies_are_tested_once_from_other_views(run, results, monkey
     flags = [folder, "--views", "weak", "--episodes", "2"]
     (group,) = (first := results(*flags)).values()
     assert (group["success_rate"], group["weak"]["success_rate"]) == (0.25, 1)
-    monkeypatch.delattr("sim_training.testing.policy_episodes")
+    monkeypatch.delattr("sim_training.testing.evaluate_policy")
     assert results(*flags) == first
 
 

@@ -153,6 +153,21 @@ def test_int8_is_written_only_if_it_succeeds_as_often(story, tmp_path, monkeypat
     assert not (tmp_path / "worse").exists()
 
 
+@pytest.mark.parametrize(("successes", "weights"), [(49, "float16"), (50, "int8")])
+def test_large_networks_become_int8_only_where_the_episodes_can_tell(
+    story, tmp_path, monkeypatch, successes, weights
+):
+    networks = {name: Bundle.load(story.out / "policy").files[name] for name in NETWORKS}
+    tally = Tally(outcomes=[{"success_rate": n < successes} for n in range(200)], surprises=[1.0])
+    monkeypatch.setattr("sim_training.exporting._LARGE_BYTES", 0)
+    monkeypatch.setattr("sim_training.exporting._play", lambda *_: tally)
+    monkeypatch.setattr("sim_training.exporting.check_parity", lambda *_: 0)
+    monkeypatch.setattr("sim_training.exporting.export_networks", lambda *_: networks)
+    monkeypatch.setattr("sim_training.exporting.quantise", lambda network: network)
+    assert export([str(story.out), "--out", str(tmp_path)]) == 0
+    assert Bundle.load(tmp_path).manifest.weights == weights
+
+
 def test_a_folder_of_something_else_is_refused(tmp_path):
     (tmp_path / "thesis.tex").touch()
     with pytest.raises(RunError, match="neither empty nor a training run"):

@@ -13,6 +13,8 @@ from sim_training.envs.registry import make_env
 from sim_training.envs.seeds import Split
 from sim_training.envs.worlds import World, load_world, usual_level
 from sim_training.players import demonstrate
+from sim_training.presets import preset_config
+from sim_training.relevance import unused_sections
 from sim_training.rollout import play
 
 EXAMPLE = Path(__file__).parents[2] / "config" / "scene.example.yaml"
@@ -161,14 +163,20 @@ def test_a_scene_as_people_save_it_reads_the_same(world):
         ("table: {color: [1, 2, 3]}", "unknown key table.color; did you mean colour"),
         ("table: {width: [800, 1200]}", r"table.width\[0\]: Expected `float` <= 3"),
         ("table: {width: [0.2, 1]}", r"table.width\[0\]: Expected `float` >= 0.6"),
-        ("camera: {distance: [1,2, 1,5]}", "camera.distance: Expected `array` of length 2"),
-        ("camera: {azimuth: [30, -30]}", "azimuth goes from 30.0 down to -30.0"),
+        ("camera: {distance: [1,2, 1,5]}", "camera.distance: .*length 2.*decimals take a point"),
+        ("camera: {azimuth: [30, -30]}", "camera: azimuth goes from 30.0 down to -30.0"),
         ("floor: {patterns: [marble]}", "Invalid enum value 'marble'"),
     ],
 )
 def test_a_bad_scene_is_refused_with_its_name_and_the_cause(world, text, cause):
     with pytest.raises(ConfigError, match=f"labo é.yaml: .*{cause}"):
         world(text)
+
+
+def test_training_tells_of_the_sections_that_it_leaves_unused():
+    lab, wine = load_world(str(EXAMPLE)), preset_config("debug", "multi_view", task="stack_wine")
+    assert [remark.split()[1] for remark in unused_sections(wine, lab)] == ["camera", "cups"]
+    assert not list(unused_sections(preset_config("adapt"), lab))
 
 
 def test_an_unknown_scene_is_refused():
