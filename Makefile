@@ -29,9 +29,9 @@ test-ros: .venv/.dev
 test-training: .venv/.dev
 	$(BIN)/pytest test/core test/sim test/stored
 
-# Every method through the whole command, and a fault at each kind of write.
+# Every method through the whole command, a fault at each kind of write, and Ctrl-C in each command.
 test-long: .venv/.dev
-	OMP_NUM_THREADS=1 $(BIN)/pytest test/sim -m long
+	OMP_NUM_THREADS=1 $(BIN)/pytest -m long
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

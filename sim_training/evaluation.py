@@ -1,20 +1,24 @@
 """Scores a player, or an exported policy, over a numbered set of episodes."""
 
+import math
 import os
 from collections.abc import Callable, Iterable
+from contextlib import closing
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from mvmwm_core.policy.bundle import Bundle
 from mvmwm_core.policy.manifest import GameManifest
 from mvmwm_core.policy.policy import Policy
 from mvmwm_core.scores import describe
 from mvmwm_core.video import VideoWriter, enlarge, tile
 from sim_training.envs.cameras import Blinding
 from sim_training.envs.env import BLIND_STEPS
-from sim_training.envs.parallel import simulators
+from sim_training.envs.parallel import env_maker, simulators
 from sim_training.envs.rlbench import TIMEOUT
 from sim_training.envs.seeds import Split
 from sim_training.envs.setups import cameras_of
@@ -22,6 +26,7 @@ from sim_training.envs.views import ViewLevel
 from sim_training.envs.worlds import World
 from sim_training.players import PolicyPlayer
 from sim_training.rollout import Array, Episode, Finished, play
+from sim_training.solo import play_apart
 
 NEAR = 0.05
 """Metres from the grip point within which the tool counts as at the object."""
@@ -110,7 +115,7 @@ class Tally:
     def means(self, total: Callable[[list[float]], list[float]] = list) -> dict[str, float]:
         """`total` adds up over ranks, if each has a part of the episodes, or none of them."""
         columns = {k: [outcome[k] for outcome in self.outcomes if k in outcome] for k in _FIGURES}
-        counts, sums = (total([float(f(c)) for c in columns.values()]) for f in (len, sum))
+        counts, sums = (total([float(f(c)) for c in columns.values()]) for f in (len, math.fsum))
         return {k: value / n for k, value, n in zip(_FIGURES, sums, counts, strict=True) if n}
 
     def _keep(self, number: int, episode: Episode) -> None:
@@ -120,11 +125,11 @@ class Tally:
 
 
 def simulators_for(episodes: int) -> int:
-    return min(episodes, 2 * (os.cpu_count() or 1), _MAX_SIMULATORS)
+    return min(episodes, os.cpu_count() or 1, _MAX_SIMULATORS)
 
 
 def evaluate_policy(
-    policy: Policy,
+    bundle: Bundle,
     episodes: int,
     on_step: OnStep,
     views: ViewLevel = "fixed",
@@ -135,8 +140,8 @@ def evaluate_policy(
     timeout: float = TIMEOUT,
 ) -> Tally:
     """Each episode runs until it succeeds, is lost, or reaches the task's limit."""
-    manifest = policy.manifest
-    options: dict[str, Any] = {"image_size": manifest.image_size, "timeout": timeout}
+    manifest = bundle.manifest
+    options: dict[str, Any] = {"image_size": manifest.image_size}
     if isinstance(manifest, GameManifest):
         options |= {"spec": None, "action_repeat": manifest.action_repeat}
     else:
@@ -150,11 +155,15 @@ def evaluate_policy(
             "proprioception": manifest.proprioception,
             "key_poses": "actions" if manifest.action_kind == "key_pose" else None,
         }
-    count = simulators_for(episodes)
-    with simulators(manifest.simulator, count, manifest.task, **options) as envs:
-        player = PolicyPlayer(policy)
-        steps = play(envs, player, split, seed, range(episodes), notes=player.notes)
-        return Tally.of(steps, on_step, blinded=bool(blind))
+    sim, count, player = manifest.simulator, simulators_for(episodes), partial(PolicyPlayer, bundle)
+    if sim == "rlbench":  # Its simulators take far longer than the policy, and may need restarting.
+        with simulators(sim, count, manifest.task, timeout=timeout, **options) as envs:
+            return Tally.of(
+                play(envs, player(), split, seed, range(episodes)), on_step, bool(blind)
+            )
+    make = env_maker(sim, manifest.task, **options)
+    with closing(play_apart(make, player, split, seed, episodes, count)) as steps:
+        return Tally.of(steps, on_step, bool(blind))
 
 
 def write_video(path: Path, films: list[Array]) -> None:

@@ -72,19 +72,18 @@ def export_run(run: Run, folder: Path, on_step: _OnStep, weights: Weights | None
     full = export_networks(agent, networks_of(manifest))
     files = full if weights == "float32" else {name: halve(data) for name, data in full.items()}
     policy = Policy(Bundle(manifest, files), provider="cpu")
-    tally = measure(policy, episodes, on_step)
+    tally = measure(Bundle(manifest, files), episodes, on_step)
     check_parity(agent, policy, tally.sensed)
 
     large = sum(map(len, full.values())) > _LARGE_BYTES
     telling = not config.is_game and tally.successes >= _TELLING
     if weights == "int8" or (weights is None and large and telling):
         small = {name: quantise(network) for name, network in full.items()}
-        rough_policy = Policy(Bundle(manifest, small), provider="cpu")
-        rough = measure(rough_policy, episodes, unshown)
+        rough = measure(Bundle(manifest, small), episodes, unshown)
         result = f"with int8, {rough}; with float16, {tally}"
         if rough.score >= tally.score - _INT8_LOSS * max(abs(tally.score), 1):
             manifest = replace(manifest, weights="int8")
-            files, policy, tally = small, rough_policy, rough
+            files, tally = small, rough
         elif weights:
             raise BundleError(f"{result}; nothing was written")
         _log.info("%s; the bundle is %s", result, manifest.weights)
@@ -94,7 +93,8 @@ def export_run(run: Run, folder: Path, on_step: _OnStep, weights: Weights | None
     elif tally.outcomes:
         manifest = replace(manifest, success=Success(tally.score, episodes, config.views))
     if manifest.action_kind == "delta_position":
-        blinded = [measure(policy, math.ceil(episodes / 4), unshown, how) for how in BLINDINGS]
+        chosen, count = Bundle(manifest, files), math.ceil(episodes / 4)
+        blinded = [measure(chosen, count, unshown, how) for how in BLINDINGS]
         peaks = [peak for kind in blinded for peak in kind.surprises]
         manifest = replace(manifest, surprise_limit=surprise_limit(tally.surprises, peaks))
     for index, film in enumerate(tally.films[:_REFERENCE_FRAMES]):
@@ -104,20 +104,20 @@ def export_run(run: Run, folder: Path, on_step: _OnStep, weights: Weights | None
 
 
 def _play(
-    run: Run, policy: Policy, count: int, on_step: _OnStep, blind: Blinding | None = None
+    run: Run, bundle: Bundle, count: int, on_step: _OnStep, blind: Blinding | None = None
 ) -> Tally:
     config = run.record.config
     where = config.views, run.record.world, Split.VALIDATION, config.seed
     return evaluate_policy(
-        policy, count, lambda finished: on_step(len(finished)), *where, blind, config.env.timeout
+        bundle, count, lambda finished: on_step(len(finished)), *where, blind, config.env.timeout
     )
 
 
 def _watch(
-    run: Run, policy: Policy, count: int, on_step: _OnStep, blind: Blinding | None = None
+    run: Run, bundle: Bundle, count: int, on_step: _OnStep, blind: Blinding | None = None
 ) -> Tally:
     """With no simulator there are only the stored demos, and none of them is blind."""
-    tally = Tally()
+    tally, policy = Tally(), Policy(bundle, provider="cpu")
     for number, demo in enumerate(() if blind else stored_demos(run, count)):
         tally.watch(policy, number, demo)
         on_step(1)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from mvmwm_core.config import Spaces
+from mvmwm_core.policy.bundle import Bundle
 from mvmwm_core.policy.policy import Policy, RecurrentState
 from sim_training.rollout import Array, Episode
 
@@ -32,8 +33,8 @@ class RandomPlayer:
 class PolicyPlayer:
     """An exported policy, with a memory for each simulator."""
 
-    def __init__(self, policy: Policy) -> None:
-        self._policy = policy
+    def __init__(self, bundle: Bundle) -> None:
+        self._policy = Policy(bundle, provider="cpu")
         self._states: dict[int, RecurrentState | None] = {}
         self.notes: list[Episode] = []
         """For each simulator, the `surprise` at its last picture."""

@@ -1,6 +1,6 @@
 """Plays episodes in parallel simulators, with any way of choosing actions."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -28,12 +28,11 @@ def play(
     seed: int,
     indices: Iterable[int],
     meanwhile: Callable[[], None] | None = None,
-    notes: Sequence[Episode] = (),
 ) -> Iterator[Finished]:
     """Play the numbered episodes. Yields after every step, with those that it finished.
 
-    `meanwhile` is called during each step, while the simulators work. In `notes` the player may
-    keep more columns for each simulator's present row; an episode's last row lacks them.
+    `meanwhile` is called during each step, while the simulators work. A player with `notes` keeps
+    there more columns for each simulator's present row; an episode's last row lacks them.
     """
     waiting, count = iter(indices), envs.num_envs
     playing: list[int | None] = [None] * count
@@ -64,7 +63,7 @@ def play(
             )
         action = player(pictures, first, told).astype(np.float32)
         envs.step_async(action)
-        for episode, note in zip(rows, notes, strict=False):
+        for episode, note in zip(rows, getattr(player, "notes", ()), strict=False):
             episode[-1] |= note
         if meanwhile:
             meanwhile()

@@ -5,7 +5,6 @@ import msgspec
 from mvmwm_core.errors import ConfigError
 from mvmwm_core.files import write_whole
 from mvmwm_core.policy.bundle import Bundle
-from mvmwm_core.policy.policy import Policy
 from sim_training.envs.views import ViewLevel
 from sim_training.evaluation import evaluate_policy
 from sim_training.progress import counting
@@ -20,6 +19,6 @@ def tested_success(run: Run, views: ViewLevel, episodes: int) -> float:
     path = run.subfolder("tests") / f"{bundle.fingerprint}-{views}-{episodes}.json"
     if not path.exists():
         with counting(f"{run.folder}, {views}", episodes) as count:
-            tally = evaluate_policy(Policy(bundle), episodes, count, views, run.record.world)
+            tally = evaluate_policy(bundle, episodes, count, views, run.record.world)
         write_whole(path, msgspec.json.encode(tally.means()))
     return float(msgspec.json.decode(path.read_bytes())["success_rate"])

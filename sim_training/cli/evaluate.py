@@ -12,6 +12,7 @@ from msgspec import Meta
 from mvmwm_core.arguments import parse
 from mvmwm_core.errors import ConfigError
 from mvmwm_core.files import write_whole
+from mvmwm_core.policy.bundle import Bundle
 from mvmwm_core.policy.manifest import GameManifest
 from mvmwm_core.policy.policy import Policy
 from mvmwm_core.scores import describe, score
@@ -47,8 +48,8 @@ class Evaluate:
 
 def main(arguments: Sequence[str]) -> int:
     options = parse(Evaluate, "eval", arguments)
-    policy, world = Policy.load(options.policy), load_world(options.scene)
-    manifest = policy.manifest
+    policy, world = Bundle.load(options.policy), load_world(options.scene)
+    manifest = Policy(policy, provider="cpu").manifest  # What doesn't load is told once, here.
     if isinstance(manifest, GameManifest):
         return _evaluate_game(options, policy)
     if options.blind and manifest.action_kind != "delta_position":
@@ -96,7 +97,7 @@ def main(arguments: Sequence[str]) -> int:
     return 0
 
 
-def _evaluate_game(options: Evaluate, policy: Policy) -> int:
+def _evaluate_game(options: Evaluate, policy: Bundle) -> int:
     for name in ("views", "scene", "blind", "map", "failures"):
         if getattr(options, name) != getattr(Evaluate, name):
             raise ConfigError(f"--{name} is for the arm's tasks, not {policy.manifest.task}")

@@ -1,9 +1,10 @@
 """`mvmwm expert`."""
 
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import tyro
 from msgspec import Meta
@@ -40,24 +41,19 @@ def main(arguments: Sequence[str]) -> int:
     options = parse(Expert, "expert", arguments)
     world = load_world(options.scene)
 
-    from sim_training.envs.parallel import parallel_envs
+    from sim_training.envs.parallel import env_maker
     from sim_training.evaluation import Tally, simulators_for, write_video
     from sim_training.players import demonstrate
-    from sim_training.rollout import play
+    from sim_training.solo import play_apart
 
-    episodes = options.episodes
-    with (
-        parallel_envs(
-            simulators_for(episodes),
-            options.task,
-            world=world,
-            views=options.views or usual_level(world, "fixed"),
-            cameras=options.cameras,
-            steps_after_success=0,
-        ) as envs,
-        counting("playing", episodes) as count,
-    ):
-        tally = Tally.of(play(envs, demonstrate, Split.TEST, options.seed, range(episodes)), count)
+    views, episodes = options.views or usual_level(world, "fixed"), options.episodes
+    seen: dict[str, Any] = {"world": world, "views": views, "cameras": options.cameras}
+    make = env_maker("mujoco", options.task, steps_after_success=0, **seen)
+    played = play_apart(
+        make, lambda: demonstrate, Split.TEST, options.seed, episodes, simulators_for(episodes)
+    )
+    with closing(played), counting("playing", episodes) as count:
+        tally = Tally.of(played, count)
     steps = tally.means()["mean_steps"]
     print(f"{options.task}: {tally}; {steps:.0f} steps on average")
     write_video(options.video, tally.films)

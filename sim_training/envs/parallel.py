@@ -3,7 +3,7 @@
 import functools
 import multiprocessing
 import random
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
 from typing import Any
 
@@ -24,7 +24,7 @@ from sim_training.envs.rlbench.simulators import Simulators
 from sim_training.envs.signals import leave_stopping_to_parent
 
 Envs = AsyncVectorEnv | Simulators
-_Make = Callable[[], gymnasium.Env[Any, Any]]
+Make = Callable[[], gymnasium.Env[Any, Any]]
 
 
 def simulators(
@@ -36,10 +36,8 @@ def simulators(
     **options: Any,
 ) -> AbstractContextManager[Envs]:
     """Of any simulator. `spec` is the run's or the bundle's; a game has none."""
-    if sim in SUITES:
-        return _in_processes(count, functools.partial(make_game, task, **options))
-    if sim == "mujoco":
-        return parallel_envs(count, task, spec=spec, **options)
+    if sim != "rlbench":
+        return in_processes([env_maker(sim, task, spec, **options)] * count)
     if options.pop("world", None):
         raise ConfigError("RLBench has its own scene; --scene is for MuJoCo")
     options.pop("plain", None)
@@ -49,18 +47,25 @@ def simulators(
 
 def parallel_envs(count: int, task: str, **options: Any) -> AbstractContextManager[AsyncVectorEnv]:
     """`count` MuJoCo environments, each in its own process. The caller resets them."""
+    return in_processes([env_maker("mujoco", task, **options)] * count)
+
+
+def env_maker(sim: str, task: str, spec: ActionSpec | None = None, **options: Any) -> Make:
+    """Of a MuJoCo task or a game, for another process to call."""
+    if sim in SUITES:
+        return functools.partial(make_game, task, **options)
     # A mistake in a user's task is told once, here, instead of by every process.
     task_type(task)().reset(np.random.default_rng(0))
-    return _in_processes(count, functools.partial(_make_task_env, task, **options))
+    return functools.partial(_make_task_env, task, spec=spec, **options)
 
 
 @contextmanager
-def _in_processes(count: int, make: _Make) -> Iterator[AsyncVectorEnv]:
+def in_processes(makers: Sequence[Make]) -> Iterator[AsyncVectorEnv]:
     # Forking from a server that holds only the simulator shares its imports, and none of
     # PyTorch's threads.
     multiprocessing.set_forkserver_preload([__name__])
     envs = AsyncVectorEnv(
-        [functools.partial(_make_in_worker, make)] * count,
+        [functools.partial(_make_in_worker, make) for make in makers],
         context="forkserver",
         autoreset_mode=AutoresetMode.DISABLED,
     )
@@ -88,7 +93,7 @@ class _Either(gymnasium.Wrapper[Any, Any, Any, Any]):
         return self.env.reset(seed=seed, options=options)
 
 
-def _make_in_worker(make: _Make) -> gymnasium.Env[Any, Any]:
+def _make_in_worker(make: Make) -> gymnasium.Env[Any, Any]:
     if multiprocessing.parent_process():
         leave_stopping_to_parent()
         cv2.setNumThreads(1)
