@@ -6,10 +6,10 @@ import mujoco
 import numpy as np
 
 from mvmwm_core.policy.action import Vector
-from sim_training.envs.mujoco.expert import Waypoint
 from sim_training.envs.mujoco.room import near
-from sim_training.envs.mujoco.task import Place, Task, nearness
+from sim_training.envs.mujoco.task import Place
 from sim_training.envs.mujoco.tasks.cups import HEIGHT, RADIUS, WALL, CupSizes, add_cups
+from sim_training.envs.mujoco.tasks.lifting import Lifting
 from sim_training.envs.worlds import Cups, World
 
 _ROLES = {"cup": "target", "distractor": "distractor"}
@@ -18,10 +18,8 @@ _AIM = np.array([0.0, 0.006, 0.0])
 """From the grip point to where the inner finger is in the middle of the cup, clear of its wall."""
 
 
-class PickCup(Task):
+class PickCup(Lifting):
     places: ClassVar = dict.fromkeys(_ROLES, Place(radius=0.085))
-    ending = "lifted"
-    length = 1.0
 
     def __init__(self, world: World | None = None) -> None:
         super().__init__(world)
@@ -50,23 +48,12 @@ class PickCup(Task):
         return np.asarray(self.target.xpos + rim - [0, 0, _GRIP_DEPTH])
 
     @property
-    def success(self) -> bool:
-        return self.lifted >= self.lift and self.held
+    def grip_aim(self) -> Vector:
+        return self.grip_point + _AIM
 
     @property
-    def lost(self) -> bool:
-        return self.toppled
-
-    def reward(self) -> float:
-        if self.held:
-            return 1 + nearness(self.lifted, 1.5 * self.lift)
-        return nearness(self.scene.tool, self.grip_point)
-
-    def waypoint(self) -> Waypoint:
-        if self.held:
-            up = np.array([0, 0, 1.5 * self.lift - self.lifted])
-            return Waypoint(self.scene.tool + up, gripper_open=False)
-        return Waypoint(self.grip_point + _AIM, gripper_open=False)
+    def best_lift(self) -> float:
+        return 1.5 * self.lift
 
     def marks(self) -> Vector:
         """Each cup's foot and mouth."""

@@ -6,14 +6,11 @@ import numpy as np
 
 from sim_training.envs.mujoco.expert import Waypoint
 from sim_training.envs.mujoco.task import Place, Task, nearness
+from sim_training.envs.mujoco.tasks.walls import square_walls
 
 _HALF, _HEIGHT = 0.065, 0.12
 """Of the bin."""
-_WALLS = "".join(
-    f'<geom type="box" pos="{x * _HALF} {y * _HALF} {_HEIGHT / 2}" rgba="0.15 0.45 0.25 1" '
-    f'size="{0.004 + abs(y) * _HALF} {0.004 + abs(x) * _HALF} {_HEIGHT / 2}"/>'
-    for x, y in ((1, 0), (-1, 0), (0, 1), (0, -1))
-)
+_WALLS = square_walls(_HALF, 0.004, _HEIGHT, 'rgba="0.15 0.45 0.25 1"')
 _CREASES = "".join(
     f'<geom class="seen" type="box" pos="0 0 0.025" size="0.02 0.018 0.017" euler="{turn}" '
     'rgba="0.35 0.55 0.95 1"/>'

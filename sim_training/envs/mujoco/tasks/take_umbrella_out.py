@@ -5,17 +5,13 @@ from typing import ClassVar
 import numpy as np
 
 from mvmwm_core.policy.action import ActionSpec, Box
-from sim_training.envs.mujoco.expert import Waypoint
-from sim_training.envs.mujoco.task import STEP, Place, Task, nearness
+from sim_training.envs.mujoco.task import STEP, Place
+from sim_training.envs.mujoco.tasks.lifting import Lifting
+from sim_training.envs.mujoco.tasks.walls import square_walls
 
 _HALF, _HEIGHT = 0.03, 0.13
 """Of the stand's inside."""
-_WALLS = "".join(
-    f'<geom type="box" pos="{x * (_HALF + 0.005)} {y * (_HALF + 0.005)} {_HEIGHT / 2}" '
-    f'size="{0.005 + abs(y) * (_HALF + 0.005)} {0.005 + abs(x) * (_HALF + 0.005)} {_HEIGHT / 2}" '
-    'friction="0.2" rgba="0.45 0.3 0.15 1"/>'
-    for x, y in ((1, 0), (-1, 0), (0, 1), (0, -1))
-)
+_WALLS = square_walls(_HALF + 0.005, 0.005, _HEIGHT, 'friction="0.2" rgba="0.45 0.3 0.15 1"')
 _HOOK = "".join(
     f'<geom class="seen" type="capsule" fromto="{ends}" size="0.009" rgba="0.95 0.75 0.1 1"/>'
     for ends in (
@@ -27,7 +23,7 @@ _HOOK = "".join(
 )
 
 
-class TakeUmbrellaOut(Task):
+class TakeUmbrellaOut(Lifting):
     objects = f"""
     <body name="umbrella">
       <freejoint name="umbrella"/>
@@ -50,29 +46,12 @@ class TakeUmbrellaOut(Task):
     </body>"""
     places: ClassVar = {"umbrella": Place(0.07)}
     action_spec = ActionSpec(STEP, Box((0.30, -0.34, 0.20), (0.74, 0.34, 0.50)))
-    ending = "lifted"
     lift = _HEIGHT + 0.01
-    length = 1.0
 
     def place(self, rng: np.random.Generator) -> None:
         super().place(rng)
         self.put("stand", self.scene.data.joint("umbrella").qpos[:3])
 
     @property
-    def success(self) -> bool:
-        return self.held and self.lifted >= self.lift
-
-    @property
-    def lost(self) -> bool:
-        return self.toppled
-
-    def reward(self) -> float:
-        if self.held:
-            return 1 + nearness(self.lifted, self.lift + 0.06)
-        return nearness(self.scene.tool, self.grip_point)
-
-    def waypoint(self) -> Waypoint:
-        if self.held:
-            up = np.array([0, 0, self.lift + 0.06 - self.lifted])
-            return Waypoint(self.scene.tool + up, gripper_open=False)
-        return Waypoint(self.grip_point, gripper_open=False)
+    def best_lift(self) -> float:
+        return self.lift + 0.06
