@@ -36,6 +36,19 @@ def test_atari_takes_one_hot_actions_and_repeats_with_its_seed():
     assert not np.array_equal(first[0], other[0])
 
 
+def test_a_game_with_no_no_op_starts():
+    with make_game("atari/backgammon", 64, 4) as game:
+        assert game.reset(seed=0)[0].any()
+
+
+@pytest.mark.parametrize(
+    ("task", "cause"), [("atari/joust", "one player"), ("dmc/lqr-lqr_2_1", "no action bounds")]
+)
+def test_what_a_suite_lists_but_can_not_be_played_is_refused(task, cause):
+    with pytest.raises(ConfigError, match=cause):
+        make_game(task, 64, 2)
+
+
 @pytest.mark.parametrize(
     ("typed", "meant"), [("dmc/cartpole_balance", "cartpole-balance"), ("atari/Pong", "pong")]
 )

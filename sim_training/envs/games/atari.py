@@ -6,17 +6,23 @@ import ale_py
 import numpy as np
 from gymnasium.wrappers import AtariPreprocessing
 
+from mvmwm_core.errors import ConfigError
 from mvmwm_core.policy.frames import Frame
 from sim_training.envs.games.env import Game, require_known
 
 _MAX_FRAMES = 108_000
 """Half an hour of play."""
+_MAX_NOOPS = 30
+_TWO_PLAYERS = ("combat", "joust", "maze_craze", "warlords")
+"""ale-py lists these too, but loading one ends the process."""
 
 
 class Atari(Game):
     discrete = True
 
     def __init__(self, name: str, image_size: int, repeat: int, max_steps: int | None) -> None:
+        if name in _TWO_PLAYERS:
+            raise ConfigError(f"atari/{name} has no mode for one player; choose another game")
         require_known("atari", name, ale_py.roms.get_all_rom_ids())
         ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
         game = ale_py.AtariEnv(
@@ -25,10 +31,15 @@ class Atari(Game):
             repeat_action_probability=0.25,
             max_num_frames_per_episode=_MAX_FRAMES,
         )
+        actions = game.get_action_meanings()
         self._env: Any = AtariPreprocessing(
-            game, frame_skip=repeat, screen_size=image_size, grayscale_obs=False
+            game,
+            noop_max=_MAX_NOOPS if actions[0] == "NOOP" else 0,  # Two board games have none.
+            frame_skip=repeat,
+            screen_size=image_size,
+            grayscale_obs=False,
         )
-        super().__init__(image_size, len(game.get_action_meanings()), max_steps)
+        super().__init__(image_size, len(actions), max_steps)
 
     def _begin(self, seed: int) -> Frame:
         return self._env.reset(seed=seed)[0]

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from mvmwm_core.errors import MvmwmError
+from mvmwm_core.errors import ConfigError, MvmwmError
 from mvmwm_core.policy.frames import Frame
 from sim_training.envs.games.env import Game, require_known
 from sim_training.envs.mujoco import NO_OPENGL
@@ -17,10 +17,11 @@ of a software renderer's time."""
 
 class Control(Game):
     def __init__(self, name: str, image_size: int, repeat: int, max_steps: int | None) -> None:
-        from dm_control import suite  # Only after our own package has chosen how MuJoCo renders.
-
+        suite = _import_suite()
         require_known("dmc", name, ["-".join(pair) for pair in suite.ALL_TASKS])
         domain, task = name.split("-")
+        if domain == "lqr":
+            raise ConfigError(f"dmc/{name} has no action bounds and no time limit; choose another")
         self._env = suite.load(domain, task)
         self._env.physics.model.vis.quality.shadowsize = _SHADOW_DETAIL * image_size
         self._view = image_size, image_size, _CAMERAS.get(domain, 0)
@@ -49,6 +50,17 @@ class Control(Game):
             return np.ascontiguousarray(self._env.physics.render(*self._view))
         except Exception as error:  # Each OpenGL back end fails in its own way.
             raise MvmwmError(NO_OPENGL.format(error)) from error
+
+
+def _import_suite() -> Any:
+    """Only after our own package has chosen how MuJoCo renders: importing it starts OpenGL."""
+    try:
+        from dm_control import suite
+    except ModuleNotFoundError:
+        raise
+    except (ImportError, RuntimeError) as error:
+        raise MvmwmError(NO_OPENGL.format(error)) from error
+    return suite
 
 
 GAME = Control
