@@ -65,18 +65,28 @@ def _load(method: str, name: str) -> Any:
     kind: Any = transformers.ViTMAEModel if method == "mae" else transformers.CLIPVisionModel
     unmasked = {"mask_ratio": 0.0} if method == "mae" else {}
     try:
-        found = transformers.PretrainedConfig.get_config_dict(source)[0].get("model_type")
-        if found not in _TYPES[method]:
+        if Path(source).is_file():
+            raise ConfigError("it is a file; name its folder")
+        if not (settings := transformers.PretrainedConfig.get_config_dict(source)[0]):
+            raise ConfigError("it has no config.json")
+        if (found := settings.get("model_type")) not in _TYPES[method]:
             raise ConfigError(f"--method {method} needs a {_TYPES[method][0]} model, not {found}")
+        # Weights of another shape are then reported, as the missing ones are.
         model, report = kind.from_pretrained(
-            source, dtype=torch.float32, output_loading_info=True, **unmasked
+            source,
+            dtype=torch.float32,
+            output_loading_info=True,
+            ignore_mismatched_sizes=True,
+            **unmasked,
         )
-    except (OSError, ValueError, ConfigError) as error:
+    except Exception as error:  # The hub and each format of weights fail in their own ways.
         raise ConfigError(
             f"frozen.name: {name} can't be loaded, from a folder or the Hugging Face hub: {error}"
         ) from error
     if report["missing_keys"]:
         raise ConfigError(f"frozen.name: {name} lacks the weights {min(report['missing_keys'])}")
+    if report["mismatched_keys"]:
+        raise ConfigError(f"frozen.name: the weights of {name} don't fit its config.json")
     return model
 
 

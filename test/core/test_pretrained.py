@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 import torch
 import transformers
@@ -39,6 +41,22 @@ def test_the_wrong_model_is_refused(frozen_models, tmp_path):
         (FrozenConfig(str(frozen_models["clip"])), "needs a vit_mae model, not clip"),
         (FrozenConfig(str(frozen_models["mae"]), grid=5), "must divide the 14 patches"),
         (FrozenConfig(str(tmp_path / "no" / "such")), "such can't be loaded"),
+        (FrozenConfig(str(tmp_path)), "has no config.json"),
+        (FrozenConfig(str(frozen_models["mae"] / "model.safetensors")), "name its folder"),
     ):
         with pytest.raises(ConfigError, match=cause):
             Pretrained("mae", config, SPACES)
+
+
+@pytest.mark.parametrize(
+    ("file", "damage", "cause"),
+    [
+        ("model.safetensors", lambda data: data[:-100], "can't be loaded"),
+        ("config.json", lambda data: data.replace(b'size": 16', b'size": 32'), "don't fit"),
+    ],
+)
+def test_a_damaged_model_is_refused(frozen_models, tmp_path, file, damage, cause):
+    path = shutil.copytree(frozen_models["mae"], tmp_path / "mae") / file
+    path.write_bytes(damage(path.read_bytes()))
+    with pytest.raises(ConfigError, match=cause):
+        Pretrained("mae", FrozenConfig(str(path.parent)), SPACES)
