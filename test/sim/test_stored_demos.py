@@ -79,6 +79,16 @@ def test_any_folder_down_to_an_episode_will_do(root):
         find_episodes(str(root / "pick_up_cup"), ENTRIES["stack_wine"])
 
 
+def test_the_datasets_in_one_folder_are_not_mixed(tmp_path):
+    for split in ("train", "test"):
+        (episode := tmp_path / split / "pick_up_cup/variation0/episodes/episode0").mkdir(
+            parents=True
+        )
+        (episode / "low_dim_obs.pkl").touch()
+    with pytest.raises(ConfigError, match="has no pick_up_cup/variation0"):
+        find_episodes(str(tmp_path), CUP)
+
+
 def test_a_pickle_that_would_run_code_is_refused_unrun(tmp_path):
     class Writes:
         def __reduce__(self):

@@ -24,8 +24,8 @@ def find_episodes(folder: str, entry: Entry) -> list[Path]:
     root = Path(os.path.abspath(os.path.expanduser(folder)))
     if not root.is_dir():
         raise ConfigError(f"the demos {folder} are not a folder")
-    below = "episode*", "episodes", "variation0", entry.name, "*"
-    patterns = ("/".join([*reversed(below[:depth]), _OBSERVATIONS]) for depth in range(6))
+    below = "episode*", "episodes", "variation0", entry.name
+    patterns = ("/".join([*reversed(below[:depth]), _OBSERVATIONS]) for depth in range(5))
     found = [path.parent for pattern in patterns for path in root.glob(pattern)]
     if not found:
         others = sorted(path.parent.name for path in root.glob("*/variation0"))
