@@ -1,10 +1,6 @@
 """The tasks by name: ours, and users' own."""
 
-import inspect
-import os
 import re
-import sys
-from importlib import import_module
 from typing import Any
 
 import gymnasium
@@ -13,6 +9,7 @@ from mvmwm_core.errors import ConfigError
 from mvmwm_core.policy.action import ActionSpec
 from sim_training.envs.env import TaskEnv
 from sim_training.envs.mujoco.task import Task
+from sim_training.envs.mujoco.tasks.custom import custom_task
 from sim_training.envs.mujoco.tasks.phone_on_base import PhoneOnBase
 from sim_training.envs.mujoco.tasks.pick_cup import PickCup
 from sim_training.envs.mujoco.tasks.put_rubbish_in_bin import PutRubbishInBin
@@ -38,19 +35,7 @@ def task_type(name: str) -> type[Task]:
             f"there is no task {name!r}; choose from {', '.join(TASKS)}, or name your own as "
             "my_package:MyTask"
         )
-    if os.getcwd() not in sys.path:
-        sys.path.append(os.getcwd())
-    try:
-        found = getattr(import_module(parts[1]), parts[2], None)
-    except ModuleNotFoundError as error:
-        raise ConfigError(
-            f"the task {name} can't be imported ({error}); install it, or run in its folder"
-        ) from error
-    if not (isinstance(found, type) and issubclass(found, Task)):
-        raise ConfigError(f"{parts[1]} has no class {parts[2]} that derives from Task")
-    if inspect.isabstract(found):
-        raise ConfigError(f"the task {name} lacks {', '.join(sorted(found.__abstractmethods__))}")
-    return found
+    return custom_task(parts[1], parts[2])
 
 
 def make_env(

@@ -103,6 +103,20 @@ def test_the_manuals_own_task_is_watched_and_trained_with_three_cameras(tmp_path
     assert bundle.references()[0].shape == (96, 3 * 96, 3)
 
 
+@pytest.fixture
+def changed_example(tmp_path, monkeypatch):
+    """Gives the task's name."""
+
+    def write(old, new):
+        assert old in EXAMPLE
+        (tmp_path / "mistaken.py").write_text(EXAMPLE.replace(old, new))
+        monkeypatch.syspath_prepend(tmp_path)
+        sys.modules.pop("mistaken", None)
+        return "mistaken:StackBlock"
+
+    return write
+
+
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
@@ -113,11 +127,42 @@ def test_the_manuals_own_task_is_watched_and_trained_with_three_cameras(tmp_path
         ('type="box"', 'type="crate"', "(?s)StackBlock: .*crate"),
         (' mocap="true"', "", "needs a <freejoint/> or mocap"),
         ("Place(0.12)", "Place(1.2)", "leave no room"),
+        ("def reward(self):", "def reward(self)", r"SyntaxError.*mistaken.py, line \d+"),
+        ("self.scene.tool", "self.tool", r"at mistaken.py, line \d+: .*'tool'"),
+        ('to(self.site("goal"', 'to(self.site("gaol"', r"at mistaken.py, line \d+: .*'gaol'"),
+        ("    @property\n", "", "`success` to be a @property"),
+        ("    def reward", "    @property\n    def reward", "`reward` to be a method"),
+        ("Place(0.12)", "(0.3, 0.1)", "needs `places` like"),
+        ("    places", "    start = (0.5, 0, 0.6)\n    places", "`start` .* outside"),
+        ("    places", "    ending = 'stacked'\n    places", "'stacked'.*ending"),
+        ("np.linalg.norm", "np.abs", "ambiguous"),
+        ("return there and", "there and", "None as `success`"),
+        ("return 4.0", "return np.nan", "nan as `reward`"),
+        ("return 1 + ", "return self.grip_point + ", "array.* as `reward`"),
+        ("Waypoint(self.grip_point,", "Waypoint(self.grip_point[:2],", "as `waypoint`"),
     ],
 )
-def test_a_mistake_in_a_task_is_named(tmp_path, monkeypatch, old, new, cause):
-    (tmp_path / "mistaken.py").write_text(EXAMPLE.replace(old, new))
-    monkeypatch.syspath_prepend(tmp_path)
-    sys.modules.pop("mistaken", None)
+def test_a_mistake_in_a_task_is_named(changed_example, old, new, cause):
     with pytest.raises(ConfigError, match=cause):
-        task_type("mistaken:StackBlock")().reset(np.random.default_rng(0))
+        task_type(changed_example(old, new))
+
+
+def test_a_missing_module_is_told_from_a_missing_import():
+    with pytest.raises(ConfigError, match="or run in its folder"):
+        task_type("no_such_package.tasks:StackBlock")
+
+
+def test_the_body_that_moves_the_grip_is_the_target(changed_example):
+    swapped = changed_example(
+        '"block": Place(0.06), "plinth": Place(0.12)', '"plinth": Place(0.12), "block": Place(0.06)'
+    )
+    assert task_type(swapped)().target.name == "block"
+
+
+def test_the_last_of_many_geoms_is_drawn(changed_example):
+    specks = '<geom class="seen" size="0.001"/>' * 300
+    green = '<geom class="seen" size="0.2" rgba="0 1 0 1"/>'
+    crowded = changed_example('<site name="goal"', f'{specks}{green}<site name="goal"')
+    with make_env(crowded, cameras=1, image_size=16) as env:
+        red, green, _ = env.reset(seed=0)[0][0].T.astype(int)
+    assert (green > red + 50).any()

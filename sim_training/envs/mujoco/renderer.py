@@ -12,7 +12,8 @@ from mvmwm_core.policy.frames import Frame
 from sim_training.envs.mujoco import NO_OPENGL
 from sim_training.envs.views import View
 
-_MAX_GEOMS = 200
+_SPARE_GEOMS = 100
+"""For what is drawn besides the model's geoms and sites. MuJoCo leaves out what finds no room."""
 
 
 class Renderer:
@@ -32,8 +33,8 @@ class Renderer:
         self.close = weakref.finalize(self, _free, self._gl, self._context)
         atexit.register(self.close)  # Before MuJoCo's own handler ends EGL.
         mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._context)
-        self._scene, self._options = mujoco.MjvScene(model, _MAX_GEOMS), mujoco.MjvOption()
-        self._camera = mujoco.MjvCamera()
+        self._scene = mujoco.MjvScene(model, model.ngeom + model.nsite + _SPARE_GEOMS)
+        self._options, self._camera = mujoco.MjvOption(), mujoco.MjvCamera()
         self._camera.type, self._camera.fixedcamid = mujoco.mjtCamera.mjCAMERA_FIXED, 0
 
     def render(self, data: mujoco.MjData, view: View) -> Frame:

@@ -61,7 +61,7 @@ class Task(ABC):
     """MJCF bodies: with a free joint if they move, else `mocap="true"`. The site `grip` is where
     the tool point grips, and a site `goal` is where that is to be brought."""
     places: ClassVar[dict[str, Place]]
-    """By the body's name. The first is the one to be gripped."""
+    """By the name of a body at the top of `objects`."""
     start: ClassVar[Triple] = (0.529, 0.0, 0.360)
     """The tool point at reset, in the base frame."""
     action_spec: ActionSpec = ActionSpec(STEP, Box((0.30, -0.34, 0.03), (0.74, 0.34, 0.42)))
@@ -80,10 +80,12 @@ class Task(ABC):
                 furnish(spec)
             self.scene = scene = Scene(spec)
             self._bodies = [scene.model.body(name) for name in self.places]
-            self.target = scene.data.body(self._bodies[0].id)
             grip = scene.model.site("grip").id
-        except (ValueError, KeyError, AttributeError) as error:
-            raise ConfigError(f"the task {type(self).__name__}: {error}") from error
+        except (ValueError, KeyError) as error:
+            raise ConfigError(f"the task {type(self).__name__}: {error.args[0]}") from error
+        owner = scene.model.site_bodyid[grip]
+        self.target = scene.data.body(scene.model.body_weldid[owner] or owner)
+        """The body to be gripped: the one whose joint moves the site `grip`."""
         self.world, self._kinematics = world, fr3.Kinematics()
         self._room = world and Room(scene.model, world)
         sites = np.flatnonzero(scene.model.site_bodyid >= min(b.id for b in self._bodies))
