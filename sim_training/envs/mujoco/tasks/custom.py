@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import math
 import os
 import sys
 import traceback
@@ -121,7 +122,7 @@ def _check_answers(task: Task) -> None:
 
 def _are_numbers(value: Any, shape: tuple[int, ...]) -> bool:
     array = np.array(value, object)
-    finite = (isinstance(each, Real | np.bool_) and np.isfinite(each) for each in array.flat)
+    finite = (isinstance(each, Real | np.bool_) and math.isfinite(each) for each in array.flat)
     return array.shape == shape and all(finite)
 
 
