@@ -11,6 +11,7 @@ from mvmwm_core.errors import MvmwmError
 
 Command = Callable[[Sequence[str]], int]
 
+_INTERRUPTED = 128 + signal.SIGINT
 _SIMULATOR = ("mujoco", "gymnasium")
 _LEARNING = ("torch", "safetensors", "tensorboard", "filelock", "onnx", "onnx_ir", "onnxscript")
 _EXTRAS = {
@@ -63,13 +64,17 @@ def run(command: Command, arguments: Sequence[str]) -> int:
     try:
         return command(arguments)
     except KeyboardInterrupt:
-        return 128 + signal.SIGINT
+        return _INTERRUPTED
     except ModuleNotFoundError as error:
         missing = _package(error)
         extra = next((extra for extra, names in _EXTRAS.items() if missing in names), None)
         if extra is None:
             raise
         message = _advice(missing, extra)
+    except ImportError as error:
+        if not isinstance(error.__cause__, KeyboardInterrupt):  # While a compiled module loaded.
+            raise
+        return _INTERRUPTED
     except OSError as error:
         message = str(error)
         if error.errno in (errno.ENOSPC, errno.EDQUOT):

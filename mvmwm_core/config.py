@@ -20,6 +20,8 @@ Frozen = Literal["mae", "clip"]
 EndToEnd = Literal["dreamer", "vcd", "vcd_triplet", "reward_only"]
 Method = Literal[Masked, "tcn", Frozen, EndToEnd]
 LearnerName = Literal["rl", "bc"]
+Precision = Literal["auto", "bfloat16", "float32"]
+DeviceName = Literal["auto", "cpu", "cuda"]
 
 
 def _check_width(name: str, width: int, heads: int) -> None:

@@ -6,7 +6,10 @@ _Z = 1.959964
 
 
 def wilson_interval(successes: int, episodes: int) -> tuple[float, float]:
-    """The 95% interval of a rate; unlike the normal one, it holds near 0 and 1."""
+    """The 95% interval of a rate; unlike the normal one, it holds near 0 and 1.
+
+    SciPy has it too, but importing its statistics would add half a second to every command.
+    """
     centre = successes + _Z**2 / 2
     spread = _Z * math.sqrt(successes * (episodes - successes) / episodes + _Z**2 / 4)
     total = episodes + _Z**2

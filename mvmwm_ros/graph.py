@@ -25,6 +25,7 @@ NODES = {
 """The modules of `mvmwm_ros.nodes`, and their classes."""
 
 SIM_NAMESPACE = "/sim"
+SIM_FRAME_RATE = 30
 SIM_ENVIRONMENT = {
     "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST",
     "ROS_STATIC_PEERS": "",

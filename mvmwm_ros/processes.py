@@ -12,11 +12,13 @@ _GRACE = 5.0
 
 
 def spawn(spec: NodeSpec, module: str = "mvmwm_ros.nodes") -> "subprocess.Popen[bytes]":
-    """Whatever the node prints goes to standard error."""
+    """What it prints goes to standard error. Ctrl-C reaches only us, and `end` passes it on."""
     environment = {"RCUTILS_CONSOLE_OUTPUT_FORMAT": "[{name}] {message}", **os.environ}
     environment |= spec.environment | {PARENT_VARIABLE: str(os.getpid())}
     command = [sys.executable, "-m", module, *spec.arguments]
-    return subprocess.Popen(command, env=environment, stdin=subprocess.DEVNULL, stdout=2)
+    return subprocess.Popen(
+        command, env=environment, stdin=subprocess.DEVNULL, stdout=2, process_group=0
+    )
 
 
 def end(processes: Sequence["subprocess.Popen[bytes]"]) -> None:

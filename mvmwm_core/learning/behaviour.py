@@ -44,6 +44,11 @@ def imagine(agent: Agent, state: State, horizon: int) -> tuple[Tensor, Distribut
 
 
 def behaviour_losses(agent: Agent, posterior: State, batch: Batch) -> BehaviourLosses:
+    """Actor: -w_t (V_t + eta H_t), and cloning. Critic: w_t (v_t - V_t)^2.
+
+    V are the `lambda_returns` of imagined rewards over their running scale, H is the actor's
+    entropy, and w_t is the product of the discounts before t.
+    """
     config, model = agent.config.behaviour, agent.world_model
     terminal = batch["terminal"].flatten()
     rows = random_part(config.starts, terminal.shape, terminal.device)

@@ -6,7 +6,7 @@ from torch.nn import functional as F
 
 
 def info_nce(predicted: Tensor, embeddings: Tensor) -> Tensor:
-    """Each of (B, T, D) picks its own embedding among those of its step, by inner product."""
+    """-log softmax_j(predicted_i . embedding_j)_i on (B, T, D), with j over the same step."""
     # Products summed over a thousand channels need more digits than bfloat16 has.
     with torch.autocast(predicted.device.type, enabled=False):
         scores = torch.einsum("atd,btd->tab", predicted.float(), embeddings.float())

@@ -15,7 +15,11 @@ from mvmwm_core.models.world_model import WorldModel
 def dynamics_loss(
     model: WorldModel, config: WorldModelConfig, batch: Batch
 ) -> tuple[Tensor, Metrics, State]:
-    """The loss, its parts, and the posterior states (B, T), detached, to imagine from."""
+    """L = clamp(KL(q || p)) + |tokens' - tokens|^2 + (r' - symlog r)^2 - log p(discount)
+    - log p(expert), each with its weight.
+
+    Returns it, its parts, and the posterior states (B, T), detached, to imagine from.
+    """
     tokens, felt = batch["tokens"].flatten(0, 1).float(), batch.get("proprioception")
     embeddings = model.embed(tokens, None if felt is None else felt.flatten(0, 1))
     embeddings = embeddings.unflatten(0, batch["reward"].shape)

@@ -1,29 +1,24 @@
 """An agent with its optimisers: the updates as a training loop calls them."""
 
 from collections.abc import Callable
-from typing import Literal
 
 import torch
 from torch import Tensor
 
+from mvmwm_core.config import Precision
 from mvmwm_core.errors import MvmwmError
 from mvmwm_core.learning.augment import augment, copies_of_first_view
 from mvmwm_core.learning.batch import Batch, Metrics
 from mvmwm_core.learning.behaviour import behaviour_losses
 from mvmwm_core.learning.compiled import Graphed, compile_parts
-from mvmwm_core.learning.contrastive import time_contrastive
 from mvmwm_core.learning.dynamics import dynamics_loss
 from mvmwm_core.learning.hardware import has_bfloat16
 from mvmwm_core.learning.imitation import imitation_loss, imitation_parameters
 from mvmwm_core.learning.optimiser import Optimiser
 from mvmwm_core.learning.ranks import average, follow_first
-from mvmwm_core.learning.representation import representation_loss
+from mvmwm_core.learning.representation import encoder_loss
 from mvmwm_core.models.agent import Agent
-from mvmwm_core.models.autoencoder import Autoencoder
 from mvmwm_core.models.rssm import State
-from mvmwm_core.models.time_contrastive import TimeContrastive
-
-Precision = Literal["auto", "bfloat16", "float32"]
 
 
 class NonFiniteError(MvmwmError):
@@ -108,13 +103,7 @@ class Learner:
         clips = copies_of_first_view(clips) if config.augment.copies else clips
         clips = clips | {"pictures": augment(clips["pictures"], config.augment)}
         with self._autocast():
-            if isinstance(model, Autoencoder):
-                loss, metrics = representation_loss(model, config.autoencoder, clips)
-            else:
-                assert isinstance(model, TimeContrastive)
-                embeddings = model.class_embeddings(clips["pictures"])
-                loss = time_contrastive(embeddings, config.tcn.margin)
-                metrics = {"triplet": loss}
+            loss, metrics = encoder_loss(model, config, clips)
         return _detached(metrics) | {"applied": self.optimisers["autoencoder"].step(loss)}
 
     @torch.no_grad()

@@ -1,4 +1,4 @@
-"""The autoencoder's loss."""
+"""The loss of the autoencoder, or of what a method has in its place."""
 
 from dataclasses import replace
 
@@ -6,18 +6,35 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from mvmwm_core.config import AutoencoderConfig
+from mvmwm_core.config import AgentConfig, AutoencoderConfig
 from mvmwm_core.learning.batch import Batch, Metrics
+from mvmwm_core.learning.contrastive import time_contrastive
 from mvmwm_core.models.autoencoder import Autoencoder, patchify, unpatchify
 from mvmwm_core.models.distributions import symlog
+from mvmwm_core.models.features import Features
 from mvmwm_core.models.keypoints import locate, patch_centres
 from mvmwm_core.models.masking import Gaps, sample_gaps, sample_kept, take
+from mvmwm_core.models.time_contrastive import TimeContrastive
+
+
+def encoder_loss(model: Features, config: AgentConfig, clips: Batch) -> tuple[Tensor, Metrics]:
+    match model:
+        case Autoencoder():
+            return representation_loss(model, config.autoencoder, clips)
+        case TimeContrastive():
+            loss = time_contrastive(model.class_embeddings(clips["pictures"]), config.tcn.margin)
+            return loss, {"triplet": loss}
+    raise NotImplementedError(f"{type(model).__name__} has parameters, but no case in encoder_loss")
 
 
 def representation_loss(
     model: Autoencoder, config: AutoencoderConfig, clips: Batch
 ) -> tuple[Tensor, Metrics]:
-    """Reconstruct every patch of every view, and the rewards, from a few tokens of a clip."""
+    """L = mean (pixels' - pixels)^2 + mean (r' - symlog r)^2.
+
+    Every patch of every view, and the rewards, are reconstructed from a few tokens of a clip. The
+    other terms are ours.
+    """
     clips = _as_samples(config, clips)
     pixels = model.encoder.pixels(clips["pictures"])
     tokens = model.encoder.tokenise(pixels)

@@ -12,12 +12,12 @@ from mvmwm_core.policy.bundle import Bundle
 from mvmwm_core.scores import describe
 from mvmwm_core.video import VideoWriter
 from mvmwm_ros import names
+from mvmwm_ros.graph import SIM_FRAME_RATE
 from mvmwm_ros.nodes.base import BaseNode, PolicyName
 from mvmwm_ros.nodes.camera_input import Arrival, CameraInput
 from mvmwm_ros.remote import Remote
 
 _FILMED = 5
-_FRAME_RATE = 30
 _STARTUP = 60.0
 _PATIENCE = 12.0
 """Seconds for the graph to become ready, once its nodes are up."""
@@ -39,7 +39,7 @@ class SimOperatorNode(BaseNode):
         self._filming = False
         self._video = None
         if settings.video:
-            self._video = VideoWriter(Path(settings.video), _FRAME_RATE / settings.time_scale)
+            self._video = VideoWriter(Path(settings.video), SIM_FRAME_RATE / settings.time_scale)
             camera = Bundle.load(settings.policy).manifest.cameras[0]
             self._camera = CameraInput(self, names.camera(camera), self._on_frame, lambda _: None)
 

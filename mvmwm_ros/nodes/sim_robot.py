@@ -19,6 +19,7 @@ from trajectory_msgs.msg import JointTrajectory
 from mvmwm_core.policy.bundle import Bundle
 from mvmwm_core.policy.manifest import drivable
 from mvmwm_ros import messages, names
+from mvmwm_ros.graph import SIM_FRAME_RATE
 from mvmwm_ros.nodes.base import BaseNode, PolicyName
 from mvmwm_ros.safety.robot import MODES
 from sim_training.envs.cameras import Camera
@@ -38,7 +39,6 @@ _GRIP_STARTS = 0.05
 _HOLD_SECONDS = 0.05
 _STEP_SECONDS = 0.4
 """About one step of the arm, by which a hand-held camera's motion is reckoned."""
-FRAME_RATE = 30
 _WIDER = 42.5 / FIELD_OF_VIEW
 """Than in training, as a D435 is up and down."""
 
@@ -102,7 +102,7 @@ class SimRobotNode(BaseNode):
         self.create_service(Trigger, names.SIM_RECOVER, self._on_recover)
         self.create_service(Trigger, names.SIM_OUTCOME, self._on_outcome)
         self.every(_TICK, self._tick)
-        self.every(1 / FRAME_RATE, self._photograph)
+        self.every(1 / SIM_FRAME_RATE, self._photograph)
 
     @property
     def mode(self) -> int:

@@ -11,18 +11,18 @@ import numpy as np
 import torch
 
 from mvmwm_core.bench import Figures, median_ms, timings
-from mvmwm_core.config import EndToEnd
+from mvmwm_core.config import EndToEnd, Precision
 from mvmwm_core.learning.hardware import has_bfloat16, keep_freed_memory
-from mvmwm_core.learning.learner import Learner, Precision
+from mvmwm_core.learning.learner import Learner
 from mvmwm_core.models.agent import Agent
 from mvmwm_core.settings import Tree, overlay
-from sim_training.batches import Batches
 from sim_training.benchmarks.runs import EIGHTH, demo_episodes, game_episodes
-from sim_training.config import Preset, TrainConfig
-from sim_training.presets import SAVINGS, preset_config
-from sim_training.replay import Replay
-from sim_training.run import spaces_of
-from sim_training.team import Team, choose_device
+from sim_training.loop.batches import Batches
+from sim_training.loop.team import Team, choose_device
+from sim_training.settings.config import Preset, TrainConfig
+from sim_training.settings.presets import SAVINGS, preset_config
+from sim_training.storage.replay import Replay
+from sim_training.storage.run import spaces_of
 
 _EIGHTH_GFLOP = 8300 / 8
 """What the authors' code computes for an eighth of the batch, counting only matrix products."""

@@ -14,12 +14,12 @@ import numpy as np
 
 from mvmwm_core.errors import RunError
 from mvmwm_core.settings import Tree, flatten
-from sim_training.config import TrainConfig
 from sim_training.envs.parallel import parallel_envs, simulators
 from sim_training.envs.seeds import Split
-from sim_training.players import RandomPlayer, demonstrate
-from sim_training.rollout import Episode, play
-from sim_training.run import spaces_of
+from sim_training.playing.players import RandomPlayer, demonstrate
+from sim_training.playing.rollout import Episode, play
+from sim_training.settings.config import TrainConfig
+from sim_training.storage.run import spaces_of
 
 EIGHTH: Tree = {"autoencoder": {"batch": 32}, "batch": {"sequences": 4, "expert_sequences": 2}}
 """Of the paper's batch."""

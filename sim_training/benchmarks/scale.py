@@ -9,9 +9,9 @@ from mvmwm_core.bench import Figures
 from mvmwm_core.errors import RunError
 from sim_training.benchmarks.runs import DEMO_STEPS, arguments, demo_episodes, train
 from sim_training.cli.train import parse_train
-from sim_training.replay import Replay
-from sim_training.run import claim
-from sim_training.team import Team
+from sim_training.loop.team import Team
+from sim_training.storage.replay import Replay
+from sim_training.storage.run import claim
 
 _SIZES = (50_000, 500_000)
 _DISK_BYTES = 30 * 10**9

@@ -3,11 +3,11 @@
 import itertools
 
 from mvmwm_core.bench import Figures, timings
-from sim_training.config import EnvConfig
 from sim_training.envs.parallel import parallel_envs
 from sim_training.envs.seeds import Split
-from sim_training.players import demonstrate
-from sim_training.rollout import play
+from sim_training.playing.players import demonstrate
+from sim_training.playing.rollout import play
+from sim_training.settings.config import EnvConfig
 
 
 def measure() -> Figures:

@@ -8,8 +8,8 @@ from mvmwm_core.benchmarks import step_ms
 from mvmwm_core.policy.policy import Policy
 from mvmwm_core.settings import Tree
 from sim_training.benchmarks.runs import EIGHTH, train
-from sim_training.exporting import export_run
-from sim_training.run import Run
+from sim_training.exporting.bundling import export_run
+from sim_training.storage.run import Run
 
 _BRIEF: Tree = {"demos": {"episodes": 8}, "evaluation": {"episodes": 1, "final_episodes": 1}}
 

@@ -37,8 +37,8 @@ def main(arguments: Sequence[str]) -> int:
     if not options.runs:
         raise ConfigError("name at least one run")
 
-    from sim_training.comparison import Curve, draw_curves, grouped, summary
-    from sim_training.testing import tested_success
+    from sim_training.reports.comparison import Curve, draw_curves, grouped, summary
+    from sim_training.reports.tested import tested_success
 
     folders = {folder.resolve(): folder for folder in options.runs}  # No run counts twice.
     curves = [Curve.read(folder) for folder in folders.values()]

@@ -55,15 +55,16 @@ def main(arguments: Sequence[str]) -> int:
     if options.blind and manifest.action_kind != "delta_position":
         raise ConfigError("--blind counts halts, and a policy of key poses has no surprise")
     if options.map:
-        from sim_training.view_map import draw_view_map
+        from sim_training.reports.view_map import draw_view_map
 
         options.map.parent.mkdir(parents=True, exist_ok=True)
     if options.failures:
         options.failures.mkdir(parents=True, exist_ok=True)
 
     from sim_training.envs.env import BLIND_STEPS
-    from sim_training.evaluation import evaluate_policy, write_video
-    from sim_training.rollout import Finished
+    from sim_training.playing.evaluation import evaluate_policy
+    from sim_training.playing.rollout import Finished
+    from sim_training.playing.tally import write_video
 
     views, episodes = options.views or level_for(manifest, world), options.episodes
     angles, blind = list[list[float]](), options.blind
@@ -102,7 +103,7 @@ def _evaluate_game(options: Evaluate, policy: Bundle) -> int:
         if getattr(options, name) != getattr(Evaluate, name):
             raise ConfigError(f"--{name} is for the arm's tasks, not {policy.manifest.task}")
 
-    from sim_training.evaluation import evaluate_policy
+    from sim_training.playing.evaluation import evaluate_policy
 
     episodes = options.episodes
     with counting("evaluating", episodes) as count:

@@ -42,9 +42,10 @@ def main(arguments: Sequence[str]) -> int:
     world = load_world(options.scene)
 
     from sim_training.envs.parallel import env_maker
-    from sim_training.evaluation import Tally, simulators_for, write_video
-    from sim_training.players import demonstrate
-    from sim_training.solo import play_apart
+    from sim_training.playing.evaluation import simulators_for
+    from sim_training.playing.players import demonstrate
+    from sim_training.playing.solo import play_apart
+    from sim_training.playing.tally import Tally, write_video
 
     views, episodes = options.views or usual_level(world, "fixed"), options.episodes
     seen: dict[str, Any] = {"world": world, "views": views, "cameras": options.cameras}

@@ -25,11 +25,11 @@ class Export:
 def main(arguments: Sequence[str]) -> int:
     options = parse(Export, "export", arguments)
 
-    from sim_training.run import Run
+    from sim_training.storage.run import Run
 
     run = Run.open(options.run)
 
-    from sim_training.exporting import export_run
+    from sim_training.exporting.bundling import export_run
 
     episodes = run.record.config.evaluation.final_episodes
     with progress_bar("checking", episodes, "episodes") as bar:

@@ -14,8 +14,8 @@ from mvmwm_core.arguments import parse
 from mvmwm_core.errors import ConfigError
 from sim_training import commands
 from sim_training.cli.train import parse_train
-from sim_training.config import Preset
-from sim_training.studies import STUDIES
+from sim_training.settings.config import Preset
+from sim_training.settings.studies import STUDIES
 
 
 @dataclass(frozen=True)

@@ -13,13 +13,13 @@ from typing import Literal, get_args
 import tyro
 
 from mvmwm_core.arguments import parse
-from mvmwm_core.config import LearnerName, Method, Weight
+from mvmwm_core.config import DeviceName, LearnerName, Method, Precision, Weight
 from mvmwm_core.settings import as_tree, flatten, read_yaml
-from sim_training.config import Preset, Simulator, TrainConfig
 from sim_training.envs.setups import CameraName, Setup
-from sim_training.layers import layered
-from sim_training.relevance import check_relevance
-from sim_training.stopping import StopRequest
+from sim_training.loop.stopping import StopRequest
+from sim_training.settings.config import Preset, Simulator, TrainConfig
+from sim_training.settings.layers import layered
+from sim_training.settings.relevance import check_relevance
 
 _CHOICES = {
     "preset": Preset,
@@ -38,9 +38,9 @@ class Train(TrainConfig):
     """The run's folder."""
     config: Path | None = None
     """A YAML file of settings, laid over the preset."""
-    device: Literal["auto", "cpu", "cuda"] = "auto"
+    device: DeviceName = "auto"
     """auto takes the GPU if there is one. May change on resuming, like the next three."""
-    precision: Literal["auto", "bfloat16", "float32"] = "auto"
+    precision: Precision = "auto"
     """auto takes bfloat16 where the hardware has it."""
     compile: Literal["auto", "on", "off"] = "auto"
     """torch.compile, and on a GPU also CUDA graphs. auto is on for a GPU only."""
@@ -80,8 +80,8 @@ def main(arguments: Sequence[str]) -> int:
     logging.basicConfig(format="%(message)s")
     logging.getLogger("sim_training").setLevel(logging.INFO if leads else logging.ERROR)
 
-    from sim_training.preflight import preflight
-    from sim_training.run import Run, claim
+    from sim_training.loop.preflight import preflight
+    from sim_training.storage.run import Run, claim
 
     config, ranks = options.run_config(), int(os.environ.get("WORLD_SIZE", 1))
     if leads:
@@ -89,8 +89,8 @@ def main(arguments: Sequence[str]) -> int:
     command = shlex.join(["mvmwm", "train", *arguments])
     with claim(options.out, config, command) if leads else nullcontext():
         # Last, so that a refusal doesn't wait for PyTorch to load.
-        from sim_training.team import choose_device, join
-        from sim_training.trainer import Trainer
+        from sim_training.loop.team import choose_device, join
+        from sim_training.loop.trainer import Trainer
 
         device = choose_device(options.device)
         compiled = device.type == "cuda" if options.compile == "auto" else options.compile == "on"

@@ -21,7 +21,7 @@ from sim_training.envs.games.env import make_game
 from sim_training.envs.registry import make_env, task_type
 from sim_training.envs.rlbench import TIMEOUT
 from sim_training.envs.rlbench.simulators import Simulators
-from sim_training.envs.signals import leave_stopping_to_parent
+from sim_training.envs.signals import leave_stopping_to_parent, start_fork_server
 
 Envs = AsyncVectorEnv | Simulators
 Make = Callable[[], gymnasium.Env[Any, Any]]
@@ -63,7 +63,7 @@ def env_maker(sim: str, task: str, spec: ActionSpec | None = None, **options: An
 def in_processes(makers: Sequence[Make]) -> Iterator[AsyncVectorEnv]:
     # Forking from a server that holds only the simulator shares its imports, and none of
     # PyTorch's threads.
-    multiprocessing.set_forkserver_preload([__name__])
+    start_fork_server(preload=__name__)
     envs = AsyncVectorEnv(
         [functools.partial(_make_in_worker, make) for make in makers],
         context="forkserver",

@@ -1,9 +1,21 @@
 """Signals, for a process that holds a simulator."""
 
 import signal
+from multiprocessing import forkserver, resource_tracker
 
 
 def leave_stopping_to_parent() -> None:
     """A terminal or a job scheduler signals every process, but the parent decides when to stop."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
+
+
+def start_fork_server(preload: str) -> None:
+    """Deaf to Ctrl-C from its start, as are the processes that it forks."""
+    forkserver.set_forkserver_preload([preload])
+    resource_tracker.ensure_running()  # First, as starting it unblocks signals.
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        forkserver.ensure_running()
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)

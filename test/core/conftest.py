@@ -4,7 +4,7 @@ import torch
 from mvmwm_core.config import Spaces
 from mvmwm_core.models.agent import Agent
 from mvmwm_core.settings import overlay
-from sim_training.presets import preset_config
+from sim_training.settings.presets import preset_config
 
 
 @pytest.fixture(autouse=True)

@@ -17,7 +17,7 @@ from mvmwm_core.learning.imitation import imitation_loss
 from mvmwm_core.learning.learner import Learner
 from mvmwm_core.learning.representation import representation_loss
 from mvmwm_core.models.agent import Agent
-from sim_training.presets import preset_config
+from sim_training.settings.presets import preset_config
 
 PICTURES = torch.randint(256, (3, 6, 2, 96, 96, 3), generator=torch.Generator().manual_seed(0))
 

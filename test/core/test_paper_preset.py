@@ -5,7 +5,7 @@ from mvmwm_core.config import Spaces
 from mvmwm_core.models.agent import Agent
 from mvmwm_core.models.masking import sample_kept
 from mvmwm_core.settings import flatten
-from sim_training.presets import preset_config
+from sim_training.settings.presets import preset_config
 
 PAPER = preset_config("paper")
 

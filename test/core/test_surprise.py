@@ -5,7 +5,7 @@ import torch
 from mvmwm_core import Policy
 from mvmwm_core.models.rssm import State
 from mvmwm_core.policy.bundle import Bundle
-from sim_training.calibration import surprise_limit
+from sim_training.exporting.calibration import surprise_limit
 
 
 def test_it_is_the_part_of_the_tokens_that_the_decoder_misses(make_agent):

@@ -45,7 +45,7 @@ def living(session):
 @pytest.mark.long
 @pytest.mark.parametrize("seconds", [0.7, 1.5, 8])
 @pytest.mark.parametrize("command", COMMANDS)
-def test_no_process_is_left(command, seconds, request, tmp_path):
+def test_no_process_is_left(command, seconds, request, tmp_path, capfd):
     if "NAMESPACE" in command:
         command = command.replace("NAMESPACE", request.getfixturevalue("namespace"))
     options = {"stdin": subprocess.PIPE, "cwd": tmp_path, "start_new_session": True}
@@ -60,3 +60,4 @@ def test_no_process_is_left(command, seconds, request, tmp_path):
         if left:
             os.killpg(process.pid, signal.SIGKILL)
     assert not left
+    assert "Traceback" not in capfd.readouterr().err

@@ -9,9 +9,9 @@ from pathlib import Path
 from safetensors.torch import save_file
 
 from mvmwm_core.cli import run
-from sim_training.batches import Batches
 from sim_training.commands import train
-from sim_training.trainer import Trainer
+from sim_training.loop.batches import Batches
+from sim_training.loop.trainer import Trainer
 
 
 def poisoned(draw):

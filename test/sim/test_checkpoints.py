@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from mvmwm_core.errors import RunError
-from sim_training.checkpoints import Checkpoints, Progress
+from sim_training.storage.checkpoints import Checkpoints, Progress
 
 
 def save(checkpoints, value):

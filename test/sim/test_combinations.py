@@ -18,16 +18,16 @@ from mvmwm_core.errors import BundleError, ConfigError
 from mvmwm_core.learning.learner import Learner
 from mvmwm_core.models.agent import Agent
 from mvmwm_core.policy.manifest import drivable
-from sim_training.batches import Batches
 from sim_training.cli.train import parse_train
-from sim_training.combinations import existing
 from sim_training.commands import compare, evaluate, train
 from sim_training.envs.games.env import make_game
 from sim_training.envs.registry import make_env
-from sim_training.presets import preset_config
-from sim_training.replay import Replay
-from sim_training.run import spaces_of
-from sim_training.team import Team
+from sim_training.loop.batches import Batches
+from sim_training.loop.team import Team
+from sim_training.settings.combinations import existing
+from sim_training.settings.presets import preset_config
+from sim_training.storage.replay import Replay
+from sim_training.storage.run import spaces_of
 
 TASKS = {"mujoco": "pick_cup", "dmc": "dmc/cartpole-balance", "atari": "atari/pong"}
 ABLATIONS = [

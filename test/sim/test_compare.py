@@ -10,9 +10,9 @@ from mvmwm_core.policy.bundle import SHIPPED
 from mvmwm_core.settings import overlay
 from sim_training.cli.train import parse_train
 from sim_training.commands import compare, reproduce
-from sim_training.presets import preset_config
-from sim_training.run import claim
-from sim_training.studies import STUDIES
+from sim_training.settings.presets import preset_config
+from sim_training.settings.studies import STUDIES
+from sim_training.storage.run import claim
 
 
 @pytest.fixture
@@ -73,7 +73,7 @@ def test_exported_policies_are_tested_once_from_other_views(run, results, monkey
     flags = [folder, "--views", "weak", "--episodes", "2"]
     (group,) = (first := results(*flags)).values()
     assert (group["success_rate"], group["weak"]["success_rate"]) == (0.25, 1)
-    monkeypatch.delattr("sim_training.testing.evaluate_policy")
+    monkeypatch.delattr("sim_training.reports.tested.evaluate_policy")
     assert results(*flags) == first
 
 

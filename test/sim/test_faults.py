@@ -12,7 +12,7 @@ import pytest
 from mvmwm_core.errors import MvmwmError
 from mvmwm_core.policy.bundle import Bundle
 from mvmwm_core.video import VideoWriter
-from sim_training.checkpoints import Checkpoints
+from sim_training.storage.checkpoints import Checkpoints
 
 TINY = Path(__file__).parents[1] / "stored" / "1" / "tiny.yaml"
 WRITES = [

@@ -7,7 +7,7 @@ from sim_training.envs.mujoco import fr3
 from sim_training.envs.parallel import parallel_envs
 from sim_training.envs.registry import make_env
 from sim_training.envs.seeds import Split
-from sim_training.rollout import play
+from sim_training.playing.rollout import play
 
 
 @pytest.fixture

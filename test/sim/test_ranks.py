@@ -12,8 +12,8 @@ from pathlib import Path
 import pytest
 from safetensors.torch import load_file
 
-from sim_training.checkpoints import Checkpoints
 from sim_training.commands import train
+from sim_training.storage.checkpoints import Checkpoints
 
 FLAGS = ["--preset", "debug", "--schedule.steps", "192", "--demos.episodes", "5"]
 FLAGS += ["--evaluation.episodes", "3", "--evaluation.every", "1000"]

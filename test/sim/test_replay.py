@@ -11,9 +11,10 @@ from mvmwm_core.errors import RunError
 from mvmwm_core.learning.learner import Learner
 from mvmwm_core.models.agent import Agent
 from mvmwm_core.settings import overlay
-from sim_training.batches import Batches
-from sim_training.presets import preset_config
-from sim_training.replay import (
+from sim_training.loop.batches import Batches
+from sim_training.loop.team import Team
+from sim_training.settings.presets import preset_config
+from sim_training.storage.replay import (
     Replay,
     Segment,
     Stored,
@@ -21,7 +22,6 @@ from sim_training.replay import (
     sample_pairs,
     sample_sequences,
 )
-from sim_training.team import Team
 
 stored = st.lists(st.integers(2, 160), min_size=1, max_size=6).map(
     lambda lengths: [Stored("demo", number, rows) for number, rows in enumerate(lengths)]

@@ -21,8 +21,8 @@ from sim_training.envs.rlbench.frames import to_base, to_world
 from sim_training.envs.rlbench.install import load_rlbench, require_rlbench
 from sim_training.envs.rlbench.simulators import Simulators
 from sim_training.envs.seeds import Split
-from sim_training.players import demonstrate
-from sim_training.rollout import play
+from sim_training.playing.players import demonstrate
+from sim_training.playing.rollout import play
 
 SPEC = ActionSpec(Box((-0.03,) * 3, (0.03,) * 3), Box((0, -0.6, 0.01), (1.03, 0.6, 0.721)))
 OPTIONS = {"cameras": ("front", "wrist"), "views": "fixed", "image_size": 16, "max_steps": 3}

@@ -20,11 +20,11 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from mvmwm_core.errors import BundleError, RunError
 from mvmwm_core.policy.bundle import Bundle
 from mvmwm_core.policy.manifest import NETWORKS
-from sim_training.checkpoints import Checkpoints
 from sim_training.cli.train import parse_train
 from sim_training.commands import export, train
-from sim_training.evaluation import Tally
-from sim_training.starts import start_weights
+from sim_training.playing.tally import Tally
+from sim_training.storage.checkpoints import Checkpoints
+from sim_training.storage.starts import start_weights
 
 SCRIPT = Path(__file__).parents[2] / "sim_training" / "train.py"
 FLAGS = ["--task", "pick_cup", "--preset", "debug", "--schedule.steps", "240"]
@@ -143,10 +143,11 @@ def test_int8_is_written_only_if_it_succeeds_as_often(story, tmp_path, monkeypat
     assert b"MatMulInteger" in small.files["encoder.onnx"]
 
     plays = (Tally(outcomes=[{"success_rate": 1}, {"success_rate": n}]) for n in (1, 0))
-    monkeypatch.setattr("sim_training.exporting._play", lambda *_: next(plays))
-    monkeypatch.setattr("sim_training.exporting.check_parity", lambda *_: 0)
+    monkeypatch.setattr("sim_training.exporting.bundling._play", lambda *_: next(plays))
+    monkeypatch.setattr("sim_training.exporting.bundling.check_parity", lambda *_: 0)
     monkeypatch.setattr(
-        "sim_training.exporting.export_networks", lambda *_: {n: full.files[n] for n in NETWORKS}
+        "sim_training.exporting.bundling.export_networks",
+        lambda *_: {n: full.files[n] for n in NETWORKS},
     )
     with pytest.raises(BundleError, match=r"int8, 1 of 2 succeeded.*float16, 2 of 2"):
         export([*arguments, str(tmp_path / "worse")])
@@ -159,11 +160,11 @@ def test_large_networks_become_int8_only_where_the_episodes_can_tell(
 ):
     networks = {name: Bundle.load(story.out / "policy").files[name] for name in NETWORKS}
     tally = Tally(outcomes=[{"success_rate": n < successes} for n in range(200)], surprises=[1.0])
-    monkeypatch.setattr("sim_training.exporting._LARGE_BYTES", 0)
-    monkeypatch.setattr("sim_training.exporting._play", lambda *_: tally)
-    monkeypatch.setattr("sim_training.exporting.check_parity", lambda *_: 0)
-    monkeypatch.setattr("sim_training.exporting.export_networks", lambda *_: networks)
-    monkeypatch.setattr("sim_training.exporting.quantise", lambda network: network)
+    monkeypatch.setattr("sim_training.exporting.bundling._LARGE_BYTES", 0)
+    monkeypatch.setattr("sim_training.exporting.bundling._play", lambda *_: tally)
+    monkeypatch.setattr("sim_training.exporting.bundling.check_parity", lambda *_: 0)
+    monkeypatch.setattr("sim_training.exporting.bundling.export_networks", lambda *_: networks)
+    monkeypatch.setattr("sim_training.exporting.bundling.quantise", lambda network: network)
     assert export([str(story.out), "--out", str(tmp_path)]) == 0
     assert Bundle.load(tmp_path).manifest.weights == weights
 
@@ -190,7 +191,7 @@ def test_a_setting_that_a_run_predates_counts_as_its_default(story, tmp_path):
 
 
 def test_the_seed_decides_the_run(tmp_path, monkeypatch):
-    monkeypatch.setattr("sim_training.trainer.Trainer._export", lambda self: None)
+    monkeypatch.setattr("sim_training.loop.trainer.Trainer._export", lambda self: None)
 
     def weights(name, seed):
         train([*OFFLINE, "--seed", seed, "--out", str(tmp_path / name)])
@@ -204,7 +205,7 @@ def test_the_seed_decides_the_run(tmp_path, monkeypatch):
 def test_a_run_starts_from_anothers_weights_in_a_scene_that_then_must_not_change(
     story, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("sim_training.trainer.Trainer._export", lambda self: None)
+    monkeypatch.setattr("sim_training.loop.trainer.Trainer._export", lambda self: None)
     lab, out = tmp_path / "lab.yaml", tmp_path / "adapted"
     lab.write_text("camera: {azimuth: [20, 30]}")
     flags = [*OFFLINE, "--init-from", str(story.out), "--scene", str(lab), "--out", str(out)]

@@ -6,8 +6,8 @@ import pytest
 from mvmwm_core.errors import BundleError, ConfigError
 from sim_training.cli.train import parse_train
 from sim_training.commands import train
-from sim_training.config import Preset
-from sim_training.presets import preset_config
+from sim_training.settings.config import Preset
+from sim_training.settings.presets import preset_config
 
 CLEAN = "seed: 3\nworld_model:\n  kl_weight: 2.0\n  optimiser:\n    lr: 0.0003\n"
 

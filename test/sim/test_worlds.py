@@ -12,10 +12,10 @@ from sim_training.envs.parallel import parallel_envs
 from sim_training.envs.registry import make_env
 from sim_training.envs.seeds import Split
 from sim_training.envs.worlds import World, load_world, usual_level
-from sim_training.players import demonstrate
-from sim_training.presets import preset_config
-from sim_training.relevance import unused_sections
-from sim_training.rollout import play
+from sim_training.playing.players import demonstrate
+from sim_training.playing.rollout import play
+from sim_training.settings.presets import preset_config
+from sim_training.settings.relevance import unused_sections
 
 EXAMPLE = Path(__file__).parents[2] / "config" / "scene.example.yaml"
 CLEAN_SENSOR = "sensor: {exposure: [1, 1], white_balance: 0, blur: 0, noise: 0, jpeg: 0}\n"

@@ -13,8 +13,8 @@ from mvmwm_ros import names
 from mvmwm_ros.cli.replay import annotated_frames
 from mvmwm_ros.recording import read_recording
 from mvmwm_ros.series import Series
-from sim_training.checkpoints import Checkpoints
 from sim_training.commands import compare, train
+from sim_training.storage.checkpoints import Checkpoints
 
 FRAMES = np.random.default_rng(0).integers(256, size=(3, 16, 16, 3), dtype=np.uint8)
 
@@ -45,7 +45,9 @@ def test_a_run_resumes_and_exports_the_same_policy(sample, capsys):
 
 
 def test_a_runs_episodes_and_a_bundles_weights_can_be_learned_from(sample, monkeypatch):
-    monkeypatch.setattr("sim_training.trainer.Trainer._export", lambda self: self._keeper.save())
+    monkeypatch.setattr(
+        "sim_training.loop.trainer.Trainer._export", lambda self: self._keeper.save()
+    )
     shutil.rmtree("run/checkpoints")
     start = ["--init-from", "run/policy", "--schedule.steps", "0"]
     for out, flags, updates in (("run", [], 3), ("next", start, 2)):

@@ -140,7 +140,7 @@ class Scene:
         """
         if self.gripper_open or self.gap < _SHUT:
             return False
-        pairs = self.model.geom_bodyid[self.data.contact.geom]
+        pairs = self.model.body_weldid[self.model.geom_bodyid[self.data.contact.geom]]
         touching = pairs[(pairs == body).any(axis=1)]
         return all(finger in touching for finger in self._fingers)
 

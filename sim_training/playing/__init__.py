@@ -1,0 +1,1 @@
+"""Playing and scoring episodes. Nothing here imports PyTorch."""

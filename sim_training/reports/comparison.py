@@ -1,0 +1,153 @@
+"""Runs, grouped by what differs between them, and scored as in the paper."""
+
+import io
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter, PercentFormatter
+from scipy.stats import bootstrap
+
+from mvmwm_core.errors import RunError
+from mvmwm_core.settings import Tree
+from sim_training.playing.rollout import Array
+from sim_training.storage.run import METRICS, Run, settings_of
+
+Metric = Literal["success_rate", "mean_return"]
+
+LAST = 5
+"""Evaluations that a run's score is the mean of."""
+_HEADLINES = ("method", "learner", "sim", "preset", "setup", "cameras", "views")
+_FOLLOW_THE_TASK = ("env.max_steps", "demos.max_steps", "schedule.random_episodes")
+_COLUMNS = 3
+_AXES: dict[Metric, dict[str, Any]] = {
+    "success_rate": {"ylabel": "success", "ylim": (-0.02, 1.02)},
+    "mean_return": {"ylabel": "return"},
+}
+
+
+class _Row(msgspec.Struct):
+    group: str
+    step: int
+    success_rate: float = 0.0
+    mean_return: float = 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """One run's evaluations."""
+
+    run: Run
+    task: str
+    settings: Tree
+    steps: Array
+    scores: Array
+    metric: Metric
+
+    @classmethod
+    def read(cls, folder: Path) -> "Curve":
+        run, path = Run.open(folder), folder / METRICS
+        # What follows the last newline is being written.
+        lines = path.read_bytes().rpartition(b"\n")[0] if path.exists() else b""
+        try:
+            rows = msgspec.json.Decoder(_Row).decode_lines(lines)
+        except msgspec.DecodeError as error:
+            raise RunError(f"{path} is damaged: {error}") from error
+        config = run.record.config
+        # A run that never acts while it learns, as an imitator's, is evaluated only at its export.
+        group = "evaluation" if config.schedule.steps else "export"
+        metric: Metric = "mean_return" if config.is_game else "success_rate"
+        points = [(row.step, getattr(row, metric)) for row in rows if row.group == group]
+        if not points:
+            raise RunError(f"the run {folder} has not been evaluated yet")
+        steps, scores = np.transpose(points)
+        return cls(run, config.task, settings_of(config, run.record.world), steps, scores, metric)
+
+
+def grouped(curves: Sequence[Curve]) -> dict[str, list[Curve]]:
+    """Runs that differ only in seed and task belong together. A group's name has just enough
+    settings to tell it from the others."""
+    if len(_by(curves, lambda curve: curve.metric)) > 1:
+        raise RunError("games have returns and the arm's tasks success rates; compare them apart")
+    tasks = _by(curves, lambda curve: curve.task).values()
+    ignored = {"task", "seed"} | {
+        key for key in _FOLLOW_THE_TASK if all(len(_by_values(runs, [key])) == 1 for runs in tasks)
+    }
+    telling: list[str] = []
+    for key in (*_HEADLINES, *sorted(curves[0].settings.keys() - ignored)):
+        if len(_by_values(curves, [*telling, key])) > len(_by_values(curves, telling)):
+            telling.append(key)
+    return _by_values(curves, telling or ["method"])
+
+
+def final_score(curve: Curve) -> float:
+    return float(curve.scores[-LAST:].mean())
+
+
+def summary(
+    curves: Sequence[Curve], score: Callable[[Curve], float] = final_score
+) -> dict[str, Any]:
+    """Every task counts alike. The 95% interval resamples each task's runs, so it needs two."""
+    tasks = _by(curves, lambda curve: curve.task)
+    scores = [np.array(list(map(score, runs))) for runs in tasks.values()]
+
+    def mean(*strata: Array, axis: int = -1) -> Array:
+        return np.asarray(np.mean([stratum.mean(axis) for stratum in strata], axis=0))
+
+    interval = None
+    if min(map(len, scores)) > 1:
+        result = bootstrap(scores, mean, method="percentile", random_state=0)
+        interval = [float(bound) for bound in result.confidence_interval]
+    return {
+        curves[0].metric: float(mean(*scores)),
+        "interval": interval,
+        "runs": len(curves),
+        "tasks": list(tasks),
+    }
+
+
+def draw_curves(groups: dict[str, list[Curve]]) -> bytes:
+    """A PNG with a panel for each task: each group's mean, and a band from its worst to its best
+    run, as far as all of its runs have come."""
+    tasks = sorted({curve.task for curves in groups.values() for curve in curves})
+    metric = next(iter(groups.values()))[0].metric
+    rows, columns = -(-len(tasks) // _COLUMNS), min(len(tasks), _COLUMNS)
+    figure = Figure(figsize=(3 + 4 * columns, 3 * rows + len(groups) / 4), layout="constrained")
+    panels = {task: figure.add_subplot(rows, columns, n) for n, task in enumerate(tasks, 1)}
+    for task, axes in panels.items():
+        axes.set(xlabel="steps of the policy", **_AXES[metric])
+        axes.set_title(task, parse_math=False)
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+        if metric == "success_rate":
+            axes.yaxis.set_major_formatter(PercentFormatter(1))
+    lines = {}
+    for number, (name, curves) in enumerate(groups.items()):
+        for task, runs in _by(curves, lambda curve: curve.task).items():
+            steps, axes = min((run.steps for run in runs), key=max), panels[task]
+            rates = np.array([np.interp(steps, run.steps, run.scores) for run in runs])
+            (lines[name],) = axes.plot(steps, rates.mean(0), f"C{number}.-")
+            axes.fill_between(steps, rates.min(0), rates.max(0), color=f"C{number}", alpha=0.2)
+    for text in figure.legend(lines.values(), lines, loc="outside lower center").get_texts():
+        text.set_parse_math(False)
+    picture = io.BytesIO()
+    figure.savefig(picture, format="png")
+    return picture.getvalue()
+
+
+def _by_values(curves: Sequence[Curve], keys: Sequence[str]) -> dict[str, list[Curve]]:
+    def name(curve: Curve) -> str:
+        return ", ".join(f"{k}={curve.settings[k]}" for k in keys if curve.settings[k] is not None)
+
+    return _by(curves, lambda curve: name(curve) or "the others")
+
+
+def _by(curves: Sequence[Curve], name: Callable[[Curve], str]) -> dict[str, list[Curve]]:
+    groups = defaultdict(list)
+    for curve in curves:
+        groups[name(curve)].append(curve)
+    return dict(groups)

@@ -1,0 +1,1 @@
+"""What a run is: its config, and the presets, recipes and checks that make one."""

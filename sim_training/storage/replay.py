@@ -1,0 +1,142 @@
+"""Finished episodes on disk, one file each, and the sequences and clips drawn from them."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Literal, NamedTuple, get_args
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from mvmwm_core.errors import RunError
+from mvmwm_core.files import write_whole
+from sim_training.loop.team import Team
+from sim_training.playing.rollout import Episode
+
+Source = Literal["still", "demo", "random", "policy"]
+"""Who played an episode; stills are demos whose frames don't belong together."""
+
+_NAME = re.compile(rf"({'|'.join(get_args(Source))})-(\d+)-(\d+)\.safetensors")
+_COLUMNS = {"action", "reward", "terminal", "expert", "state", "keypoints", "proprioception"}
+
+
+class Stored(NamedTuple):
+    """An episode's file name says all this, so that opening a replay reads no file."""
+
+    source: str
+    number: int
+    rows: int
+
+    @property
+    def name(self) -> str:
+        return f"{self.source}-{self.number:07d}-{self.rows}.safetensors"
+
+
+class Segment(NamedTuple):
+    episode: Stored
+    start: int
+    stop: int
+
+
+class Replay:
+    """Nothing is evicted, and nothing is kept in memory: the page cache holds what fits."""
+
+    def __init__(self, folder: Path, team: Team) -> None:
+        self._folder, self.team = folder, team
+        names = map(_NAME.fullmatch, sorted(os.listdir(folder)))
+        self.found = [Stored(m[1], int(m[2]), int(m[3])) for m in names if m]
+        """All ranks' episodes, as they were on opening."""
+        self.episodes: list[Stored] = []
+        """This rank's shard."""
+        self.demos: list[Stored] = []
+        """The expert buffer; its episodes are in the main one too."""
+        self.stills: list[Stored] = []
+        """In neither of those."""
+        for episode in self.found:
+            if team.owns(episode.number):
+                self._list(episode)
+
+    def add(self, source: Source, number: int, episode: Episode) -> None:
+        stored = Stored(source, number, len(episode["reward"]))
+        write_whole(self._folder / stored.name, save(episode))
+        self._list(stored)
+
+    def rows(self, segments: Sequence[Segment], views: Sequence[slice]) -> Episode:
+        """The segments end to end, each seen through its `views` and starting with `is_first`."""
+        parts = list(map(self._read, segments, views))
+        return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
+
+    def _list(self, episode: Stored) -> None:
+        (self.stills if episode.source == "still" else self.episodes).append(episode)
+        if episode.source == "demo":
+            self.demos.append(episode)
+
+    def _read(self, segment: Segment, views: slice) -> Episode:
+        path, rows = self._folder / segment.episode.name, slice(segment.start, segment.stop)
+        try:
+            with safe_open(path, "numpy") as file:
+                part = {key: file.get_slice(key)[rows] for key in sorted(_COLUMNS & {*file.keys()})}
+                part["pictures"] = file.get_slice("pictures")[rows, views]
+        except SafetensorError as error:
+            raise RunError(
+                f"the episode {path} is damaged ({error}); delete it to go on"
+            ) from error
+        return part | {"is_first": np.arange(len(part["reward"])) == 0}
+
+
+def sample_sequences(
+    episodes: Sequence[Stored], count: int, length: int, rng: np.random.Generator
+) -> list[Segment]:
+    """Segments that, end to end, fill `count` sequences, and never run from one into the next.
+
+    Episodes are drawn uniformly, whatever their length, so short ones need no padding. As in the
+    paper, an episode's last possible start is twice as likely as any other.
+    """
+    segments: list[Segment] = []
+    filled = 0
+    while filled < count * length:
+        episode = episodes[int(rng.integers(len(episodes)))]
+        last = max(0, episode.rows - length)
+        start = min(int(rng.integers(last + 2)), last)
+        stop = min(start + length, episode.rows)
+        while start < stop and filled < count * length:
+            taken = min(stop - start, length - filled % length)
+            segments.append(Segment(episode, start, start + taken))
+            start, filled = start + taken, filled + taken
+    return segments
+
+
+def sample_clips(
+    episodes: Sequence[Stored], count: int, length: int, rng: np.random.Generator
+) -> list[Segment]:
+    """Runs of consecutive frames, each within one episode."""
+    clips = []
+    for episode in _long_enough(episodes, count, length, rng):
+        start = int(rng.integers(episode.rows - length + 1))
+        clips.append(Segment(episode, start, start + length))
+    return clips
+
+
+def sample_pairs(
+    episodes: Sequence[Stored], count: int, gap: int, rng: np.random.Generator
+) -> list[Segment]:
+    """Single frames, each two of one episode and at least `gap` steps apart."""
+    frames = []
+    for episode in _long_enough(episodes, count, gap + 1, rng):
+        first, second = sorted(rng.choice(episode.rows - gap + 1, 2, replace=False).tolist())
+        frames += [Segment(episode, row, row + 1) for row in (first, second + gap - 1)]
+    return frames
+
+
+def _long_enough(
+    episodes: Sequence[Stored], count: int, rows: int, rng: np.random.Generator
+) -> Iterator[Stored]:
+    if not any(episode.rows >= rows for episode in episodes):
+        raise RunError(f"no episode is as long as a clip of {rows} frames")
+    while count:
+        episode = episodes[int(rng.integers(len(episodes)))]
+        if episode.rows >= rows:
+            count -= 1
+            yield episode
