@@ -24,7 +24,7 @@ test: .venv/.dev
 	OMP_NUM_THREADS=1 $(MAKE) --jobs 2 --output-sync --keep-going test-ros test-training lint
 
 test-ros: .venv/.dev
-	$(BIN)/pytest test/ros test/test_install.py
+	$(BIN)/pytest test/ros test/test_install.py test/test_manual.py
 
 test-training: .venv/.dev
 	$(BIN)/pytest test/core test/sim test/stored
