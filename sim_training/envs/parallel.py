@@ -5,6 +5,7 @@ import multiprocessing
 import random
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
+from multiprocessing.connection import wait
 from typing import Any
 
 import cv2
@@ -12,7 +13,7 @@ import gymnasium
 import numpy as np
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode
 
-from mvmwm_core.errors import ConfigError
+from mvmwm_core.errors import ConfigError, RunError
 from mvmwm_core.policy.action import ActionSpec
 from sim_training.envs.demonstrator import NoisyDemonstrator
 from sim_training.envs.env import Info
@@ -64,19 +65,33 @@ def in_processes(makers: Sequence[Make]) -> Iterator[AsyncVectorEnv]:
     # Forking from a server that holds only the simulator shares its imports, and none of
     # PyTorch's threads.
     start_fork_server(preload=__name__)
-    envs = AsyncVectorEnv(
+    envs = _Processes(
         [functools.partial(_make_in_worker, make) for make in makers],
         context="forkserver",
         autoreset_mode=AutoresetMode.DISABLED,
     )
     try:
         yield envs
+    except (EOFError, ConnectionError) as error:
+        wait([process.sentinel for process in envs.processes], timeout=1)
+        if not (status := next(filter(None, (p.exitcode for p in envs.processes)), None)):
+            raise
+        raise RunError(f"a simulator's process ended with status {status}") from error
     finally:
         for process in envs.processes:
             process.kill()
         envs.closed = True
         for process in envs.processes:
             process.join()
+
+
+class _Processes(AsyncVectorEnv):
+    def _raise_if_errors(self, successes: Sequence[bool]) -> None:
+        """Gymnasium's would also print every process's traceback, even for our own errors."""
+        if not all(successes):
+            _, _, error, trace = self.error_queue.get()
+            error.add_note(f"In a simulator's process:\n{trace}")
+            raise error
 
 
 class _Either(gymnasium.Wrapper[Any, Any, Any, Any]):

@@ -1,4 +1,8 @@
 import json
+import os
+import subprocess
+import sys
+from pathlib import Path
 
 import cv2
 import pytest
@@ -37,3 +41,11 @@ def test_each_failure_gets_a_video_and_the_views_a_map(tmp_path, capsys):
     assert [path.name for path in videos] == ["seed0-episode0.mp4", "seed0-episode1.mp4"]
     assert cv2.VideoCapture(str(videos[0])).read()[0]
     assert cv2.imread(str(chart)).shape == (400, 800, 3)
+
+
+def test_without_an_opengl_driver_the_install_command_is_all_that_is_said():
+    command = [Path(sys.executable).with_name("mvmwm"), "eval", "pick_cup", "--episodes", "2"]
+    no_driver = os.environ | {"__EGL_VENDOR_LIBRARY_FILENAMES": "/nonexistent"}
+    said = subprocess.run(command, env=no_driver, capture_output=True, text=True).stderr
+    assert said.endswith("apt install libegl1 libgl1 libgl1-mesa-dri\n")
+    assert "Traceback" not in said

@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
 
+from mvmwm_core.errors import RunError
 from sim_training.envs.mujoco import fr3
 from sim_training.envs.parallel import parallel_envs
 from sim_training.envs.registry import make_env
@@ -171,3 +172,13 @@ def test_rows_hold_the_action_that_led_to_them_whatever_the_number_of_simulators
         assert not episode["action"][0].any()
         assert np.array_equal(episode["action"][1:], episode["expert"][:-1])
         assert episode["success"].tolist() == [False] * (len(episode["success"]) - 1) + [True]
+
+
+def test_a_simulator_that_is_killed_is_an_error_that_says_so():
+    def play_on():
+        with parallel_envs(1, "pick_cup", image_size=16) as envs:
+            envs.processes[0].kill()
+            envs.reset(seed=0)
+
+    with pytest.raises(RunError, match="ended with status -9"):
+        play_on()
