@@ -3,11 +3,14 @@
 import logging
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import onnx_ir
 import torch
 from numpy.typing import NDArray
+from onnx import ModelProto
+from onnx.utils import Extractor
 from onnx_ir.passes.common import NameFixPass
 from torch import Tensor, nn
 
@@ -19,17 +22,27 @@ from mvmwm_core.policy.policy import Policy
 
 TOLERANCE = 1e-3
 _OPSET = 20
+_IN, _OUT = "in.", "out."
+"""Before the names in the whole, as one network's output is another's input."""
 
 
-class _Graph(nn.Module):
-    """A function of the agent, as the module that the exporter wants."""
+class _Network(NamedTuple):
+    function: Callable[..., Any]
+    """Of the agent and the inputs."""
+    inputs: list[str]
+    outputs: list[str]
 
-    def __init__(self, agent: Agent, function: Callable[..., Any]) -> None:
+
+class _SideBySide(nn.Module):
+    """Networks as the one module that the exporter wants: it spends seconds on each."""
+
+    def __init__(self, agent: Agent, networks: list[_Network], inputs: list[str]) -> None:
         super().__init__()
-        self.agent, self.function = agent, function
+        self.agent, self._networks, self._inputs = agent, networks, inputs
 
-    def forward(self, *inputs: Tensor) -> Any:
-        return self.function(self.agent, *inputs)
+    def forward(self, *values: Tensor) -> list[Any]:
+        given = dict(zip(self._inputs, values, strict=True))
+        return [n.function(self.agent, *(given[name] for name in n.inputs)) for n in self._networks]
 
 
 def _surprise(agent: Agent, stoch: Tensor, deter: Tensor, tokens: Tensor) -> Tensor:
@@ -53,20 +66,19 @@ def export_networks(agent: Agent, names: Sequence[str] = NETWORKS) -> dict[str, 
     if spaces.proprioception_size:
         sensed["proprioception"] = torch.zeros(1, spaces.proprioception_size)
     embedding, tokens = (part.detach() for part in agent.encode(**sensed))
-    state = agent.world_model.rssm.initial(1)._asdict()
-    observed = {
-        "action": torch.zeros(1, spaces.action_size),
-        "embedding": embedding,
-        "is_first": torch.ones(1, dtype=torch.bool),
-    }
-    graphs = (
-        (_Graph(agent, Agent.encode), sensed, ["embedding", "tokens"]),
-        (_Graph(agent, _step), state | observed, ["next_stoch", "next_deter"]),
-        (_Graph(agent, _act), state, ["action"]),
-        (_Graph(agent, _surprise), state | {"tokens": tokens}, ["unexplained"]),
+    examples = sensed | agent.world_model.rssm.initial(1)._asdict()
+    examples |= {"action": torch.zeros(1, spaces.action_size), "embedding": embedding}
+    examples |= {"is_first": torch.ones(1, dtype=torch.bool), "tokens": tokens}
+    state = list(State._fields)
+    every = (
+        _Network(Agent.encode, list(sensed), ["embedding", "tokens"]),
+        _Network(_step, [*state, "action", "embedding", "is_first"], ["next_stoch", "next_deter"]),
+        _Network(_act, state, ["action"]),
+        _Network(_surprise, [*state, "tokens"], ["unexplained"]),
     )
-    by_name = dict(zip(NETWORKS, graphs, strict=True))
-    return {name: _to_onnx(*by_name[name]) for name in names}
+    networks = [every[NETWORKS.index(name)] for name in names]
+    whole = Extractor(_to_onnx(agent, networks, examples))
+    return {name: _cut_out(whole, network) for name, network in zip(names, networks, strict=True)}
 
 
 @torch.no_grad()
@@ -110,24 +122,33 @@ def check_parity(
     return worst
 
 
-def _to_onnx(graph: _Graph, inputs: dict[str, Tensor], outputs: list[str]) -> bytes:
+def _to_onnx(agent: Agent, networks: list[_Network], examples: dict[str, Tensor]) -> ModelProto:
     # The exporter warns about its own internals, and about packages that we don't use.
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
-            graph.eval(),
-            tuple(inputs.values()),
-            input_names=list(inputs),
-            output_names=outputs,
+            _SideBySide(agent, networks, list(examples)).eval(),
+            tuple(examples.values()),
+            input_names=[_IN + name for name in examples],
+            output_names=[_OUT + name for network in networks for name in network.outputs],
             opset_version=_OPSET,
             dynamo=True,
             verbose=False,
         )
     assert program is not None
-    # It names values after their operations, and CLIP has one called `embedding` too.
-    NameFixPass()(program.model)
     model = program.model_proto
     # The exporter notes its stack traces, with the paths of the exporting machine.
     for part in (model.graph, *model.graph.node, *model.graph.value_info, *model.graph.initializer):
         del part.metadata_props[:]
-    return bytes(model.SerializeToString())
+    return model
+
+
+def _cut_out(whole: Extractor, network: _Network) -> bytes:
+    inputs, outputs = [_IN + n for n in network.inputs], [_OUT + n for n in network.outputs]
+    model = onnx_ir.from_proto(whole.extract_model(inputs, outputs))
+    ends = *model.graph.inputs, *model.graph.outputs
+    for value, name in zip(ends, network.inputs + network.outputs, strict=True):
+        value.name = name
+    # Other values are named after their operations, and CLIP has one called `embedding` too.
+    NameFixPass()(model)
+    return bytes(onnx_ir.to_proto(model).SerializeToString())

@@ -3,7 +3,7 @@
 import functools
 import multiprocessing
 import random
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
 from multiprocessing.connection import wait
 from typing import Any
@@ -86,7 +86,7 @@ def in_processes(makers: Sequence[Make]) -> Iterator[AsyncVectorEnv]:
 
 
 class _Processes(AsyncVectorEnv):
-    def _raise_if_errors(self, successes: Sequence[bool]) -> None:
+    def _raise_if_errors(self, successes: Iterable[bool]) -> None:
         """Gymnasium's would also print every process's traceback, even for our own errors."""
         if not all(successes):
             _, _, error, trace = self.error_queue.get()
