@@ -97,6 +97,7 @@ setup(
             "scale = sim_training.benchmarks.scale:measure",
             "decoding = mvmwm_ros.benchmarks.decoding:measure",
             "ros = mvmwm_ros.benchmarks.latency:measure",
+            "commands = mvmwm_ros.benchmarks.commands:measure",
             "soak = mvmwm_ros.benchmarks.soak:measure",
         ],
         "mvmwm.commands": [

@@ -15,7 +15,7 @@ from mvmwm_core.errors import ConfigError
 
 Figures = Iterator[tuple[str, float]]
 
-_ONLY_WHEN_NAMED = ("games", "gpu", "scale", "soak")
+_ONLY_WHEN_NAMED = ("commands", "games", "gpu", "scale", "soak")
 
 
 @dataclass(frozen=True)
@@ -24,8 +24,8 @@ class Bench:
 
     parts: tyro.conf.Positional[tuple[str, ...]] = ()
     """By default all that are installed, of decoding, learning, policy, ros, simulator and
-    training. Only when named: games, gpu_learning, gpu_training, scale, which writes 28 GB, and
-    soak, which takes 30 minutes."""
+    training. Only when named: commands, games, gpu_learning, gpu_training, scale, which writes
+    28 GB, and soak, which takes 30 minutes."""
     json: bool = False
     """Print one JSON object and nothing else."""
 
