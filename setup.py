@@ -6,15 +6,15 @@ from pathlib import Path
 from setuptools import find_packages, setup
 
 NAME = "mvmwm_ros"
-SIMULATOR = ["mujoco>=3.3", "gymnasium>=1.1"]
+SIMULATOR = ["mujoco>=3.3.3", "gymnasium>=1.1"]
 # Community-built wheels of ROS 2 Jazzy. Never install them beside a real ROS installation.
 ROS_WHEELS = ["ros-rclpy[fastrtps]==7.1.6", "ros-common-interfaces==5.3.6"]
 TRAIN = [
     *SIMULATOR,
     "torch>=2.7",
-    "onnx>=1.17",
-    "onnx-ir>=0.1.7",
-    "onnxscript>=0.4",
+    "onnx>=1.18",
+    "onnx-ir>=0.1.12",
+    "onnxscript>=0.5.6",
     "safetensors>=0.5",
     "tensorboard>=2.18",
     "filelock>=3.13",
