@@ -124,7 +124,8 @@ def check_parity(
 
 def _to_onnx(agent: Agent, networks: list[_Network], examples: dict[str, Tensor]) -> ModelProto:
     # The exporter warns about its own internals, and about packages that we don't use.
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    for name in ("torch.onnx", "onnxscript"):
+        logging.getLogger(name).setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
             _SideBySide(agent, networks, list(examples)).eval(),

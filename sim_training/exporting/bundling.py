@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 from msgspec.structs import asdict, replace
 
 from mvmwm_core.errors import BundleError
@@ -70,6 +71,8 @@ def export_run(run: Run, folder: Path, on_step: _OnStep, weights: Weights | None
     if manifest.weights == "float16":
         for parameter in agent.parameters():
             parameter.data = parameter.data.half().float()
+        for dtype in (torch.float16, torch.float32):
+            agent.autoencoder.narrow_constants(dtype)
     full = export_networks(agent, networks_of(manifest))
     files = full if weights == "float32" else {name: halve(data) for name, data in full.items()}
     policy = Policy(Bundle(manifest, files), provider="cpu")
