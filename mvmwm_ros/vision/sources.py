@@ -14,8 +14,11 @@ from mvmwm_core.errors import ConfigError, MvmwmError
 from mvmwm_core.policy.frames import Frame
 from mvmwm_ros.vision.decoding import decode_image
 
-_TIMEOUT_MS = 2000
+_OPEN_MS, _READ_MS = 5000, 2000
 _RECORDINGS = (".bag", ".db3")
+
+Intrinsics = tuple[float, float, float, float]
+"""fx, fy, cx and cy, in pixels."""
 
 
 class CameraLost(MvmwmError):
@@ -38,8 +41,7 @@ class Profile(NamedTuple):
 
 
 class Source(Protocol):
-    intrinsics: tuple[float, float, float, float] | None
-    """fx, fy, cx and cy in pixels, where the camera knows them."""
+    intrinsics: Intrinsics | None
 
     def read(self) -> Frame:
         """Wait for the next RGB frame."""
@@ -53,8 +55,10 @@ def open_source(name: str, profile: Profile) -> Source:
     kind, _, serial = name.partition(":")
     if kind == "realsense":
         return RealSense(profile, serial=serial)
-    if name.isdecimal() or name.startswith("/dev/") or "://" in name:
-        return OpenCvSource(name, profile, is_file=False)
+    if name.isdecimal() or name.startswith("/dev/"):
+        return Webcam(name, profile)
+    if "://" in name:
+        return Stream(name)
     path = Path(name).expanduser()
     if not path.is_file():
         raise ConfigError(
@@ -62,7 +66,7 @@ def open_source(name: str, profile: Profile) -> Source:
         )
     if path.suffix in _RECORDINGS:
         return RealSense(profile, recording=str(path))
-    return OpenCvSource(str(path), profile, is_file=True)
+    return Video(str(path), profile)
 
 
 class RealSense:
@@ -92,19 +96,14 @@ class RealSense:
                 wanted = recording or f"{serial or 'camera'} at {'x'.join(map(str, profile))}"
                 raise CameraLost(f"found no RealSense {wanted} with a colour stream")
             stream = self._pipeline.start(config).get_stream(rs.stream.color)
+            lens = stream.as_video_stream_profile().get_intrinsics()
         except RuntimeError as error:
             raise CameraLost(f"RealSense: {error}") from error
-        lens = stream.as_video_stream_profile().get_intrinsics()
-        self.intrinsics: tuple[float, float, float, float] | None = (
-            lens.fx,
-            lens.fy,
-            lens.ppx,
-            lens.ppy,
-        )
+        self.intrinsics: Intrinsics | None = lens.fx, lens.fy, lens.ppx, lens.ppy
 
     def read(self) -> Frame:
         try:
-            frames = self._pipeline.wait_for_frames(_TIMEOUT_MS)
+            frames = self._pipeline.wait_for_frames(_READ_MS)
         except RuntimeError as error:
             raise CameraLost(f"RealSense: {error}") from error
         frame = frames.get_color_frame()
@@ -124,43 +123,62 @@ class RealSense:
             self._pipeline.stop()
 
 
-class OpenCvSource:
-    """A file plays at its own rate, again and again."""
+class _OpenCvSource:
+    intrinsics: Intrinsics | None = None
 
-    intrinsics: tuple[float, float, float, float] | None = None
-
-    def __init__(self, name: str, profile: Profile, is_file: bool) -> None:
-        # A stream's address may hold a password, which must stay out of logs.
-        self._name, self._is_file = re.sub(r"//[^/]*@", "//", name), is_file
-        if name.isdecimal() or name.startswith("/dev/"):
-            self._capture = cv2.VideoCapture(int(name) if name.isdecimal() else name, cv2.CAP_V4L2)
-            keys = cv2.CAP_PROP_FRAME_WIDTH, cv2.CAP_PROP_FRAME_HEIGHT, cv2.CAP_PROP_FPS
-            for key, value in zip(keys, profile, strict=True):
-                self._capture.set(key, value)
-        else:
-            timeouts = (
-                cv2.CAP_PROP_OPEN_TIMEOUT_MSEC,
-                5000,
-                cv2.CAP_PROP_READ_TIMEOUT_MSEC,
-                _TIMEOUT_MS,
-            )
-            self._capture = cv2.VideoCapture(name, cv2.CAP_FFMPEG, timeouts)
-        if not self._capture.isOpened():
-            raise CameraLost(f"OpenCV can't open {self._name}")
-        self._period = 1 / (self._capture.get(cv2.CAP_PROP_FPS) or profile.fps)
-        self._due = time.monotonic()
+    def __init__(self, name: str, capture: cv2.VideoCapture) -> None:
+        if not capture.isOpened():
+            raise CameraLost(f"OpenCV can't open {name}")
+        self._name, self._capture = name, capture
 
     def read(self) -> Frame:
         ok, frame = self._capture.read()
-        if self._is_file:
-            if not ok:
-                self._capture.set(cv2.CAP_PROP_POS_FRAMES, 0)
-                ok, frame = self._capture.read()
-            self._due = max(self._due + self._period, time.monotonic())
-            time.sleep(max(0.0, self._due - time.monotonic()))
         if not ok:
             raise CameraLost(f"{self._name} stopped sending frames")
         return np.asarray(cv2.cvtColor(frame, cv2.COLOR_BGR2RGB), np.uint8)
 
     def close(self) -> None:
         self._capture.release()
+
+
+class Webcam(_OpenCvSource):
+    def __init__(self, name: str, profile: Profile) -> None:
+        device = int(name) if name.isdecimal() else name
+        super().__init__(name, cv2.VideoCapture(device, cv2.CAP_V4L2))
+        keys = cv2.CAP_PROP_FRAME_WIDTH, cv2.CAP_PROP_FRAME_HEIGHT, cv2.CAP_PROP_FPS
+        for key, value in zip(keys, profile, strict=True):
+            self._capture.set(key, value)
+
+
+class Stream(_OpenCvSource):
+    def __init__(self, url: str) -> None:
+        options = [
+            *(cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, _OPEN_MS),
+            *(cv2.CAP_PROP_READ_TIMEOUT_MSEC, _READ_MS),
+            # By default there is a decoding thread for each core, and each holds one frame back.
+            *(cv2.CAP_PROP_N_THREADS, 1),
+        ]
+        # A password, before the host or in the query, must stay out of logs.
+        name = re.sub(r"(?<=//)[^/]*@|\?.*", "", url)
+        super().__init__(name, cv2.VideoCapture(url, cv2.CAP_FFMPEG, options))
+
+
+class Video(_OpenCvSource):
+    """Plays at its own rate, again and again."""
+
+    def __init__(self, path: str, profile: Profile) -> None:
+        super().__init__(path, cv2.VideoCapture(path, cv2.CAP_FFMPEG))
+        # Off in OpenCV 4.11, the last for NumPy 1: a phone's upright video would lie on its side.
+        self._capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)
+        self._period = 1 / (self._capture.get(cv2.CAP_PROP_FPS) or profile.fps)
+        self._due = time.monotonic()
+
+    def read(self) -> Frame:
+        try:
+            frame = super().read()
+        except CameraLost:
+            self._capture.set(cv2.CAP_PROP_POS_FRAMES, 0)
+            frame = super().read()
+        self._due = max(self._due + self._period, time.monotonic())
+        time.sleep(max(0.0, self._due - time.monotonic()))
+        return frame

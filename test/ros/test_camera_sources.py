@@ -1,6 +1,7 @@
+import struct
 import threading
 import time
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import cv2
@@ -77,15 +78,29 @@ def test_a_realsense_recording_plays_whatever_its_format(rs, tmp_path):
         assert np.array_equal(camera.read(), ORANGE)
 
 
-def test_a_video_plays_in_real_time_and_loops(tmp_path):
-    with closing(VideoWriter(tmp_path / "é.mp4", 20)) as video:
+@pytest.fixture
+def video(tmp_path):
+    with closing(VideoWriter(tmp_path / "é.mp4", 20)) as writer:
         for _ in range(3):
-            video.add(ORANGE)
+            writer.add(ORANGE)
+    return tmp_path / "é.mp4"
+
+
+def test_a_video_plays_in_real_time_and_loops(video):
     began = time.monotonic()
-    with closing(open_source(str(tmp_path / "é.mp4"), PROFILE)) as camera:
+    with closing(open_source(str(video), PROFILE)) as camera:
         frames = [camera.read() for _ in range(6)]
     assert time.monotonic() - began >= 0.29
     assert frames[-1][24, 32] == pytest.approx([230, 96, 51], abs=8)
+
+
+def test_a_phones_upright_video_stands_upright(video):
+    """A phone stores it on its side, with a quarter turn in the track header's matrix."""
+    data = bytearray(video.read_bytes())
+    struct.pack_into(">5i", data, data.index(b"tkhd") + 44, 0, 1 << 16, 0, -1 << 16, 0)
+    video.write_bytes(data)
+    with closing(open_source(str(video), PROFILE)) as camera:
+        assert camera.read().shape == (64, 48, 3)
 
 
 def test_a_missing_webcam_or_a_bad_profile_is_named():
@@ -94,6 +109,45 @@ def test_a_missing_webcam_or_a_bad_profile_is_named():
     with pytest.raises(ConfigError, match="640x480x30"):
         Profile.parse("640x480")
     assert Profile.parse("1280, 720, 15") == (1280, 720, 15)
+
+
+@contextmanager
+def serving(handler):
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        try:
+            yield f"127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
+
+
+def test_a_streams_password_is_not_in_its_error():
+    with serving(BaseHTTPRequestHandler) as host, pytest.raises(CameraLost) as error:
+        open_source(f"http://me:secret@{host}/video?password=secret", PROFILE)
+    assert str(error.value) == f"OpenCV can't open http://{host}/video"
+
+
+def test_a_streams_decoder_holds_no_frame_back(tmp_path):
+    """All that was sent comes out while the connection is still open."""
+    path, count, finished = tmp_path / "a.avi", 60, threading.Event()
+    writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"FMP4"), 30, (64, 48))
+    for _ in range(count):
+        writer.write(ORANGE)
+    writer.release()
+
+    class Pausing(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(path.read_bytes().rpartition(b"idx1")[0])
+            finished.wait(10)
+
+    with serving(Pausing) as host, closing(open_source(f"http://{host}/", PROFILE)) as camera:
+        began = time.monotonic()
+        for _ in range(count):
+            camera.read()
+        finished.set()
+    assert time.monotonic() - began < 1
 
 
 class Phone(BaseHTTPRequestHandler):
@@ -112,13 +166,10 @@ class Phone(BaseHTTPRequestHandler):
 
 
 def test_the_node_publishes_a_phones_stream_and_reconnects(ros):
-    with ThreadingHTTPServer(("127.0.0.1", 0), Phone) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        with Graph(camera=f"http://127.0.0.1:{server.server_port}/video") as graph:
-            frames = []
-            graph.node.create_subscription(Image, names.OWN_CAMERA, frames.append, 5)
-            graph.spawn("camera", "policy")
-            assert graph.wait(lambda: len({frame.header.frame_id for frame in frames}) > 1, 30)
-            assert graph.wait(lambda: graph.policy and not graph.policy.reason, 30)
-        server.shutdown()
+    with serving(Phone) as host, Graph(camera=f"http://{host}/video") as graph:
+        frames = []
+        graph.node.create_subscription(Image, names.OWN_CAMERA, frames.append, 5)
+        graph.spawn("camera", "policy")
+        assert graph.wait(lambda: len({frame.header.frame_id for frame in frames}) > 1, 30)
+        assert graph.wait(lambda: graph.policy and not graph.policy.reason, 30)
     assert decode_image(frames[-1])[24, 32] == pytest.approx([230, 96, 51], abs=4)
