@@ -11,7 +11,8 @@ from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 from mvmwm_core.policy.action import Vector
 from mvmwm_core.policy.rotations import angle_between
 from mvmwm_ros import messages, names
-from mvmwm_ros.backends.hand import Hand, ServiceCall, finish
+from mvmwm_ros.backends.goals import ServiceCall, finish
+from mvmwm_ros.backends.hand import Hand
 from mvmwm_ros.backends.settings import BackendSettings
 from mvmwm_ros.backends.state import RobotState
 from mvmwm_ros.safety.protocol import Halt, Reason

@@ -10,9 +10,11 @@ from rclpy.node import Node
 
 from mvmwm_core.policy.action import Vector
 from mvmwm_ros import names
-from mvmwm_ros.backends.actions import ActionGoal
-from mvmwm_ros.backends.hand import Hand, ServiceCall, finish
+from mvmwm_ros.backends.goals import ActionGoal, ServiceCall, finish
+from mvmwm_ros.backends.hand import Hand
 from mvmwm_ros.backends.moveit_arm import MoveItArm
+from mvmwm_ros.backends.moveit_planner import StepPlanner
+from mvmwm_ros.backends.moveit_setup import start_moveit
 from mvmwm_ros.backends.settings import BackendSettings
 from mvmwm_ros.backends.state import RobotState
 from mvmwm_ros.safety.protocol import Halt, Reason
@@ -30,12 +32,14 @@ _BROADCASTERS = ["joint_state_broadcaster", "franka_robot_state_broadcaster"]
 class FrankaRobot:
     def __init__(self, node: Node, settings: BackendSettings, site: Site) -> None:
         self._node, self._dry_run, self._force = node, settings.dry_run, site.grip_force
-        self._arm = MoveItArm(node.get_namespace(), site, settings.joint_step)
+        moveit = start_moveit(node.get_namespace(), site.table_height)
+        planner = StepPlanner(moveit, site.speed, settings.joint_step)
+        self._arm = MoveItArm(moveit, planner)
         # MoveIt logs a dozen lines a step, under a name that it makes up.
         node.get_logger().set_level(node.get_logger().get_effective_level())
         set_logger_level("", LoggingSeverity.WARN)
         mode = FrankaRobotState, names.ROBOT_STATE, "robot_mode"
-        self.state = RobotState(node, settings.gripper, mode, self._arm.forward)
+        self.state = RobotState(node, settings.gripper, mode, planner.forward)
         self._open = ActionClient(node, Move, f"{settings.gripper}/move")
         self._close = ActionClient(node, Grasp, f"{settings.gripper}/grasp")
         self._hand = Hand(self._send_to_hand, settings.gripper_timeout)

@@ -2,21 +2,10 @@
 
 import time
 from collections.abc import Callable
-from typing import Any, Protocol
 
+from mvmwm_ros.backends.goals import Goal
 from mvmwm_ros.safety.protocol import Halt, Reason
 from mvmwm_ros.safety.robot import Job
-
-
-class Goal(Protocol):
-    """Something asked of a driver."""
-
-    def done(self) -> bool: ...
-
-    def error(self) -> str:
-        """Once done: why it failed, or nothing."""
-
-    def cancel(self) -> None: ...
 
 
 class Hand:
@@ -46,26 +35,3 @@ class Hand:
             yield
         if error := goal.error():
             raise Halt(Reason.GRIPPER_FAILED, f"it could not {verb}: {error}")
-
-
-class ServiceCall:
-    def __init__(self, client: Any, request: Any, ok: str = "success") -> None:
-        """`ok` names the response's field that says whether it worked."""
-        self._name, self._ok = client.srv_name, ok
-        self._future = client.call_async(request)
-
-    def done(self) -> bool:
-        return bool(self._future.done())
-
-    def error(self) -> str:
-        return "" if getattr(self._future.result(), self._ok) else f"{self._name} refused"
-
-    def cancel(self) -> None:
-        """A service can't be cancelled."""
-
-
-def finish(goal: Goal, reason: Reason) -> Job[None]:
-    while not goal.done():
-        yield
-    if error := goal.error():
-        raise Halt(reason, error)

@@ -15,6 +15,7 @@ from std_msgs.msg import Header
 
 from mvmwm_core.errors import ConfigError
 from mvmwm_core.settings import read_yaml
+from mvmwm_ros.backends.requirements import BUILD_FRANKA
 
 GROUP, BASE_LINK, TOOL_LINK = "fr3_arm", "fr3_link0", "fr3_hand_tcp"
 """The tool is always named: which link ends the group depends on franka_description's version."""
@@ -49,10 +50,7 @@ def _descriptions() -> dict[str, str]:
     try:
         folder = Path(get_package_share_directory("franka_description"), "robots", "fr3")
     except PackageNotFoundError as error:
-        raise ConfigError(
-            "franka_description is missing; build frankarobotics/franka_ros2 (jazzy) and source "
-            "its workspace"
-        ) from error
+        raise ConfigError(f"franka_description is missing; {BUILD_FRANKA}") from error
     files = {"robot_description": "fr3.urdf.xacro", "robot_description_semantic": "fr3.srdf.xacro"}
     hand = {"hand": "true", "ee_id": "franka_hand"}
     return {

@@ -1,8 +1,20 @@
-"""One goal of a ROS action, to be polled."""
+"""What is asked of a driver, by an action or a service, in a form that can be polled."""
 
-from typing import Any
+from typing import Any, Protocol
 
 from action_msgs.msg import GoalStatus
+
+from mvmwm_ros.safety.protocol import Halt, Reason
+from mvmwm_ros.safety.robot import Job
+
+
+class Goal(Protocol):
+    def done(self) -> bool: ...
+
+    def error(self) -> str:
+        """Once done: why it failed, or nothing."""
+
+    def cancel(self) -> None: ...
 
 
 class ActionGoal:
@@ -36,3 +48,26 @@ class ActionGoal:
             self._result = self._handle.get_result_async()
         if self._cancelled:
             self.cancel()
+
+
+class ServiceCall:
+    def __init__(self, client: Any, request: Any, ok: str = "success") -> None:
+        """`ok` names the response's field that says whether it worked."""
+        self._name, self._ok = client.srv_name, ok
+        self._future = client.call_async(request)
+
+    def done(self) -> bool:
+        return bool(self._future.done())
+
+    def error(self) -> str:
+        return "" if getattr(self._future.result(), self._ok) else f"{self._name} refused"
+
+    def cancel(self) -> None:
+        """A service can't be cancelled."""
+
+
+def finish(goal: Goal, reason: Reason) -> Job[None]:
+    while not goal.done():
+        yield
+    if error := goal.error():
+        raise Halt(reason, error)
