@@ -6,12 +6,16 @@
   <maintainer email="maintainers@mvmwm.invalid">The mvmwm maintainers</maintainer>
   <license>Apache-2.0</license>
 
+  <!-- A real robot also needs franka_bringup, franka_description, franka_fr3_moveit_config and
+       franka_msgs. They come from a franka_ros2 workspace, not from rosdep. -->
   <exec_depend>action_msgs</exec_depend>
   <exec_depend>ament_index_python</exec_depend>
   <exec_depend>control_msgs</exec_depend>
+  <exec_depend>controller_manager</exec_depend>
   <exec_depend>controller_manager_msgs</exec_depend>
   <exec_depend>diagnostic_msgs</exec_depend>
   <exec_depend>geometry_msgs</exec_depend>
+  <exec_depend>joint_trajectory_controller</exec_depend>
   <exec_depend>launch</exec_depend>
   <exec_depend>launch_ros</exec_depend>
   <exec_depend>lifecycle_msgs</exec_depend>

@@ -1,5 +1,7 @@
 """The whole graph. With no arguments, a simulated Franka picks up the cup."""
 
+import os
+import sys
 from dataclasses import fields
 
 from launch import LaunchDescription
@@ -10,7 +12,7 @@ from launch_ros.actions import Node
 from launch_ros.substitutions import FindPackageShare
 
 from mvmwm_ros import names
-from mvmwm_ros.graph import Options, nodes
+from mvmwm_ros.graph import PARENT_VARIABLE, Options, nodes
 
 
 def generate_launch_description():
@@ -27,9 +29,7 @@ def generate_launch_description():
 
 def _actions(context):
     given = context.launch_configurations
-    # What was typed is checked too, so that `dryrun:=true` is an error and not a moving arm.
-    typed = [word.partition(":=")[0] for word in context.argv if ":=" in word]
-    wanted = {*typed, *(option.name for option in fields(Options))}
+    wanted = {*_typed(context), *(option.name for option in fields(Options))}
     options = Options.parse({name: given[name] for name in wanted if name in given})
     ours = [
         Node(
@@ -37,13 +37,22 @@ def _actions(context):
             executable="mvmwm_node",
             exec_name=spec.name,
             arguments=spec.arguments,
-            additional_env=spec.environment,
+            # On SIGTERM, launch ends without ending what it started.
+            additional_env=spec.environment | {PARENT_VARIABLE: str(os.getpid())},
             output="screen",
             on_exit=None if spec.optional else Shutdown(),
         )
         for spec in nodes(options)
     ]
     return ours if options.simulated else [*ours, *_franka_drivers(options)]
+
+
+def _typed(context):
+    """These are checked too, so that `dryrun:=true` is an error and not a moving arm. Under a
+    launch file that includes this one, what was typed is that file's business."""
+    if os.path.basename(__file__) not in map(os.path.basename, sys.argv):
+        return []
+    return [word.partition(":=")[0] for word in context.argv if ":=" in word]
 
 
 def _franka_drivers(options):

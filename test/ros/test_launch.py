@@ -1,8 +1,13 @@
 """The real colcon and `ros2 launch`, wherever they are installed."""
 
+import os
+import re
 import shutil
+import signal
 import subprocess
 import sys
+import time
+from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -13,21 +18,43 @@ ROOT = Path(__file__).parents[2]
 pytestmark = pytest.mark.skipif(
     not (shutil.which("ros2") and shutil.which("colcon")), reason="needs ros2 and colcon"
 )
+needs_moveit = pytest.mark.skipif(not find_spec("moveit"), reason="needs moveit_py")
+OURS = "mvmwm_ros pick_cup.launch.py"
 
 
 @pytest.fixture(scope="module")
-def launch(tmp_path_factory):
+def start(tmp_path_factory):
     workspace = tmp_path_factory.mktemp("workspace")
     ignore = shutil.ignore_patterns(".*", "runs", "build", "install", "log", "*.egg-info")
     shutil.copytree(ROOT, workspace / "src" / "mvmwm", ignore=ignore)
     subprocess.run([sys.executable, "-m", "colcon", "build"], cwd=workspace, check=True)
 
-    def launch(*arguments, before=""):
-        script = f"source install/setup.bash; {before} "
-        script += 'exec ros2 launch mvmwm_ros pick_cup.launch.py "$@"'
-        command = ["bash", "-c", script, "bash", *arguments]
-        result = subprocess.run(command, cwd=workspace, capture_output=True, text=True, timeout=120)
-        return result.returncode, result.stdout + result.stderr
+    @contextmanager
+    def start(*arguments, before="", file=OURS):
+        script = f'source install/setup.bash; {before} exec ros2 launch {file} "$@"'
+        with subprocess.Popen(
+            ["bash", "-c", script, "bash", *arguments],
+            cwd=workspace,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            start_new_session=True,
+        ) as process:
+            try:
+                yield process
+            finally:
+                with suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL)
+
+    return start
+
+
+@pytest.fixture
+def launch(start):
+    def launch(*arguments, **options):
+        with start(*arguments, **options) as process:
+            output, _ = process.communicate(timeout=120)
+        return process.returncode, output
 
     return launch
 
@@ -37,6 +64,57 @@ def test_with_no_arguments_it_picks_up_the_simulated_cup(launch):
     assert status == 0
     assert "1 of 1 succeeded" in output
     assert "ERROR" not in output
+
+
+@needs_moveit
+@pytest.mark.parametrize("policy", ["pick_cup", "stack_wine"])
+def test_it_does_the_task_through_moveit(launch, policy):
+    status, output = launch("arm:=moveit", f"policy:={policy}")
+    assert status == 0
+    assert "1 of 1 succeeded" in output
+    assert "process has died" not in output
+
+
+@pytest.mark.parametrize("arm", ["direct", pytest.param("moveit", marks=needs_moveit)])
+@pytest.mark.parametrize("how", ["Ctrl-C", "SIGTERM", "SIGKILL"])
+def test_no_node_outlives_the_launch(start, arm, how):
+    with start(f"arm:={arm}", "episodes:=0") as process:
+        nodes = []
+        for line in process.stdout:
+            nodes += re.findall(r"process started with pid \[(\d+)\]", line)
+            if "waiting for /sim/mvmwm/start" in line:
+                break
+        if how == "Ctrl-C":
+            os.killpg(process.pid, signal.SIGINT)
+        else:
+            process.send_signal(getattr(signal, how))
+        process.communicate(timeout=20)
+        deadline = time.monotonic() + 10
+        while any(map(is_running, nodes)) and time.monotonic() < deadline:
+            time.sleep(0.1)
+        assert len(nodes) == 4
+        assert not any(map(is_running, nodes))
+
+
+def is_running(pid):
+    with suppress(OSError):
+        return bool(Path("/proc", pid, "cmdline").read_bytes())  # A zombie's is empty.
+    return False
+
+
+LAB = """
+<launch>
+  <arg name="rviz" default="false"/>
+  <include file="$(find-pkg-share mvmwm_ros)/launch/pick_cup.launch.py"/>
+</launch>
+"""
+
+
+def test_a_launch_file_that_includes_ours_keeps_its_own_arguments(launch, tmp_path):
+    (tmp_path / "lab.launch.xml").write_text(LAB)
+    status, output = launch("rviz:=true", file=tmp_path / "lab.launch.xml")
+    assert status == 0
+    assert "1 of 1 succeeded" in output
 
 
 def test_a_mistyped_argument_starts_nothing(launch):
@@ -58,7 +136,7 @@ def generate_launch_description():
 """
 
 
-@pytest.mark.skipif(not find_spec("moveit"), reason="needs moveit_py")
+@needs_moveit
 @pytest.mark.parametrize("dry_run", [False, True])
 def test_a_real_robot_gets_its_drivers_and_waits_for_start(launch, tmp_path, dry_run):
     """Stand-ins for Franka's packages come first on the path, so no driver is ever started."""
