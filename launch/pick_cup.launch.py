@@ -40,11 +40,18 @@ def _actions(context):
             # On SIGTERM, launch ends without ending what it started.
             additional_env=spec.environment | {PARENT_VARIABLE: str(os.getpid())},
             output="screen",
-            on_exit=None if spec.optional else Shutdown(),
+            on_exit=None if spec.optional else _end_run,
         )
         for spec in nodes(options)
     ]
     return ours if options.simulated else [*ours, *_franka_drivers(options)]
+
+
+def _end_run(event, context):
+    """`Shutdown` alone would make `ros2 launch` succeed after a node has failed."""
+    if event.returncode and not context.is_shutdown:
+        raise RuntimeError(f"{event.process_name} failed; see its message above")
+    return Shutdown()
 
 
 def _typed(context):

@@ -88,7 +88,8 @@ def test_no_node_outlives_the_launch(start, arm, how):
             os.killpg(process.pid, signal.SIGINT)
         else:
             process.send_signal(getattr(signal, how))
-        process.communicate(timeout=20)
+        output, _ = process.communicate(timeout=20)
+        assert "failed; see" not in output
         deadline = time.monotonic() + 10
         while any(map(is_running, nodes)) and time.monotonic() < deadline:
             time.sleep(0.1)
@@ -122,6 +123,13 @@ def test_a_mistyped_argument_starts_nothing(launch):
     assert status != 0
     assert "there is no argument dryrun" in output
     assert "process started" not in output
+
+
+def test_a_node_that_fails_ends_the_launch_with_an_error(launch):
+    status, output = launch("camera:=nowhere.mp4")
+    assert status != 0
+    assert "the camera 'nowhere.mp4' is not" in output
+    assert "camera-3 failed" in output
 
 
 DRIVERS = """
