@@ -1,15 +1,20 @@
 """Runs a planned step through MoveIt's execution manager, and stops it."""
 
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any
 
+from rclpy.clock import ClockType
+from rclpy.time import Time
+
 from mvmwm_core.policy.action import Vector
+from mvmwm_ros import names
 from mvmwm_ros.backends.moveit_planner import StepPlanner
 from mvmwm_ros.safety.protocol import Halt, Reason
 from mvmwm_ros.safety.robot import Job, Reading
 
-_STOP_SECONDS = 2.0
+_STOP_SECONDS, _STATE_SECONDS = 2.0, 1.0
 
 
 class MoveItArm:
@@ -25,6 +30,10 @@ class MoveItArm:
     def check_ready(self) -> None:
         if not self._work.done():
             raise Halt(Reason.NOT_READY, "MoveIt has not finished stopping the last trajectory")
+        # MoveIt has its own subscription. Without a state, `execute` holds the GIL for a second.
+        recently = Time(seconds=time.time() - _STATE_SECONDS, clock_type=ClockType.ROS_TIME)
+        if not self._moveit.get_planning_scene_monitor().wait_for_current_robot_state(recently, 0):
+            raise Halt(Reason.NOT_READY, f"MoveIt hears nothing recent on {names.MERGED_STATES}")
 
     def move(self, now: Reading, target: Vector, orientation: Vector, execute: bool) -> Job[None]:
         self._over = threading.Event()

@@ -162,7 +162,7 @@ class MoveItPy:
 
     read_write = read_only
     get_robot_model = get_planning_scene_monitor = get_trajectory_execution_manager = itself
-    set_wait_for_trajectory_completion = itself
+    set_wait_for_trajectory_completion = wait_for_current_robot_state = itself
 
 
 def finished(result):

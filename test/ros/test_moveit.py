@@ -133,6 +133,17 @@ class TestSlowly:
         assert graph.position()[0] < START[0] + 0.02
 
 
+def test_nothing_starts_until_moveit_itself_hears_the_joints(make_graph):
+    with make_graph() as graph:
+        if not graph.real:
+            pytest.skip("the stand-in has no subscription")
+        graph.add_arguments("sim_robot", "-r", f"{names.MERGED_STATES}:=elsewhere")
+        graph.spawn("arm", "sim_robot")
+        home = names.service("home")
+        assert graph.wait(lambda: "MoveIt hears nothing" in graph.call(home, 60).message, 30)
+        assert graph.arm is None or graph.arm.state == "idle"
+
+
 def test_a_dry_run_plans_steps_and_moves_nothing(make_graph):
     with make_graph(dry_run=True) as graph:
         graph.spawn().start(steps=20)
