@@ -20,5 +20,5 @@ max_step: 0.03
 # The part of the joints' speed and acceleration limits to use, from 0.05 to 1. Start low.
 speed: 0.2
 
-# Newtons, up to 70.
+# Newtons, up to 70. A Franka Hand is reported to grip with at least 30, whatever this says.
 grip_force: 15

@@ -1,6 +1,8 @@
 """The `mvmwm` command. It only dispatches: each package registers its own subcommands."""
 
+import atexit
 import errno
+import gc
 import signal
 import sys
 from collections.abc import Callable, Sequence
@@ -61,6 +63,7 @@ def main() -> int:
 
 def run(command: Command, arguments: Sequence[str]) -> int:
     """The command's exit status, with what the user can mend told in a line, not a traceback."""
+    atexit.register(gc.freeze)  # Python would spend over a second on collecting PyTorch at exit.
     try:
         return command(arguments)
     except KeyboardInterrupt:

@@ -64,7 +64,8 @@ class VideoWriter:
             codec = cv2.VideoWriter.fourcc(*"mp4v")
             self._writer = cv2.VideoWriter(str(self._partial), codec, self._fps, self._size)
             if not self._writer.isOpened():
-                raise MvmwmError(f"cannot write the video {self._path}")
+                cause = "is its disk full, or its folder read-only?"
+                raise MvmwmError(f"cannot write the video {self._path}; {cause}")
         self._writer.write(cv2.cvtColor(cv2.resize(frame, self._size), cv2.COLOR_RGB2BGR))
         self._frames += 1
 

@@ -56,15 +56,18 @@ class BaseNode(Node):  # type: ignore[misc]
                 self.undeclare_parameter(field.name)
             described = (m.description for m in get_args(field.type) if isinstance(m, Meta))
             text = " ".join(filter(None, described))
-            descriptor = ParameterDescriptor(description=text, read_only=field.name not in live)
+            is_live = field.name in live  # Then we check its type, and take 50 for 50.0.
+            descriptor = ParameterDescriptor(
+                description=text, read_only=not is_live, dynamic_typing=is_live
+            )
             value = getattr(settings, field.name)
             self.declare_parameter(field.name, value, descriptor, ignore_override=True)
 
         def change(parameters: list[Parameter]) -> SetParametersResult:
             try:
                 for parameter in parameters:
-                    overlay(settings, {parameter.name: parameter.value}, source)
-                    self.on_change(parameter.name, parameter.value)
+                    checked = overlay(settings, {parameter.name: parameter.value}, source)
+                    self.on_change(parameter.name, getattr(checked, parameter.name))
             except MvmwmError as error:
                 return SetParametersResult(successful=False, reason=str(error))
             return SetParametersResult(successful=True)

@@ -53,7 +53,9 @@ class Guard:
             raise Halt(Reason.ROBOT_MODE, f"the robot's mode is {reading.mode}; see `recover`")
         for part, at in heard.items():
             if now - at > timeout:
-                raise Halt(Reason.ROBOT_SILENT, f"nothing of the {part} for {now - at:.1f} s")
+                # A reflex stops franka_ros2's state topics too.
+                cause = f"nothing of the {part} for {now - at:.1f} s; after a reflex, see `recover`"
+                raise Halt(Reason.ROBOT_SILENT, cause)
         if not np.isfinite([*reading.position, reading.speed, reading.gap]).all():
             raise Halt(Reason.ROBOT_SILENT, "the robot's state is not finite")
 

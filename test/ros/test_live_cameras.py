@@ -65,6 +65,8 @@ def test_a_phone_lying_on_its_side_with_jpegs_and_no_stamps(graph):
     graph.alter = phone
     swap_in(graph, CompressedImage, "phone/compressed", qos_profile_sensor_data)
     assert graph.set("policy", "camera_rotation", 90).successful
+    assert graph.set("policy", "camera_fov", 42).successful
+    assert not graph.set("policy", "camera_fov", "wide").successful
     assert graph.does_the_task()
 
 
