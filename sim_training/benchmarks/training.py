@@ -11,6 +11,7 @@ from sim_training.benchmarks.runs import EIGHTH, train
 from sim_training.exporting.bundling import export_run
 from sim_training.storage.run import Run
 
+PAPER: Tree = {"preset": "paper", "sim": "mujoco"}
 _BRIEF: Tree = {"demos": {"episodes": 8}, "evaluation": {"episodes": 1, "final_episodes": 1}}
 
 
@@ -19,14 +20,14 @@ def measure() -> Figures:
     with tempfile.TemporaryDirectory() as folder:
         small, paper = Path(folder, "small"), Path(folder, "paper")
         yield from _run("small", small, 1, 640, {"preset": "cpu", "device": "cpu"})
-        yield from _run("paper", paper, 1, 48, {"preset": "paper", "device": "cpu"} | EIGHTH)
+        yield from _run("paper", paper, 1, 48, PAPER | {"device": "cpu"} | EIGHTH)
         export_run(Run.open(paper), paper / "policy", lambda _: None, "int8")
         yield "paper_policy_ms", step_ms(Policy.load(paper / "policy", provider="cpu"))
 
 
 def measure_gpu() -> Figures:
     with tempfile.TemporaryDirectory() as folder:
-        yield from _run("gpu_paper", Path(folder), 8, 9600, {"preset": "paper", "device": "cuda"})
+        yield from _run("gpu_paper", Path(folder), 8, 9600, PAPER | {"device": "cuda"})
 
 
 def _run(name: str, folder: Path, warm_up: int, steps: int, changes: Tree) -> Figures:

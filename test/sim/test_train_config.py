@@ -4,6 +4,8 @@ from typing import get_args
 import pytest
 
 from mvmwm_core.errors import BundleError, ConfigError
+from sim_training.benchmarks.runs import EIGHTH, arguments
+from sim_training.benchmarks.training import PAPER
 from sim_training.cli.train import parse_train
 from sim_training.commands import train
 from sim_training.settings.config import Preset
@@ -163,3 +165,8 @@ def test_a_size_past_the_limits_is_refused_before_a_run_is_made(tmp_path, flags,
     with pytest.raises(ConfigError, match=cause):
         train(["--out", str(tmp_path / "run"), *flags.split()])
     assert not (tmp_path / "run").exists()
+
+
+def test_the_benchmarks_paper_run_needs_no_rlbench(tmp_path):
+    options = parse_train(arguments(tmp_path, PAPER, EIGHTH))
+    assert (options.preset, options.sim) == ("paper", "mujoco")
