@@ -40,9 +40,8 @@ class Draft:
         if self._file and self._journalled:
             packed = msgspec.msgpack.encode(entry)
             record, self._journalled = len(packed).to_bytes(_PREFIX_BYTES) + packed, False
-            with suppress(
-                OSError
-            ):  # On a full disk the journal ends here, and memory has the rest.
+            # On a full disk the journal ends here, and memory has the rest.
+            with suppress(OSError):
                 self._journalled = self._file.write(record) == len(record)
 
     def discard(self) -> None:

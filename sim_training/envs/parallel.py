@@ -23,8 +23,9 @@ from sim_training.envs.registry import make_env, task_type
 from sim_training.envs.rlbench import TIMEOUT
 from sim_training.envs.rlbench.simulators import Simulators
 from sim_training.envs.signals import leave_stopping_to_parent, start_fork_server
+from sim_training.envs.split_step import SplitStep
 
-Envs = AsyncVectorEnv | Simulators
+Envs = AsyncVectorEnv | SplitStep
 Make = Callable[[], gymnasium.Env[Any, Any]]
 
 

@@ -10,10 +10,10 @@ from functools import partial
 from typing import Any
 
 import gymnasium
-from gymnasium.vector import AutoresetMode, SyncVectorEnv
 
 from sim_training.envs.parallel import Make, in_processes
 from sim_training.envs.seeds import Split
+from sim_training.envs.split_step import SplitStep
 from sim_training.playing.rollout import Finished, Player, play
 
 _TURN_SECONDS = 0.25
@@ -32,23 +32,15 @@ def play_apart(
             yield finished
 
 
-class _Alone(SyncVectorEnv):
-    def step_async(self, actions: Any) -> None:
-        self._actions = actions
-
-    def step_wait(self) -> Any:
-        return self.step(self._actions)
-
-
 class _Soloist(gymnasium.Wrapper[Any, Any, Any, Any]):
     def __init__(
         self, make: Make, new_player: Callable[[], Player], split: Split, seed: int, share: range
     ) -> None:
         super().__init__(env := make())
 
+        # A generator, so that the copy that Gymnasium makes in the parent builds no player.
         def steps() -> Iterator[Finished]:
-            alone: Any = _Alone([lambda: env], autoreset_mode=AutoresetMode.DISABLED)
-            yield from play(alone, new_player(), split, seed, share)
+            yield from play(SplitStep([lambda: env]), new_player(), split, seed, share)
 
         self._steps = steps()
 

@@ -8,7 +8,6 @@ from typing import Any
 
 import gymnasium
 import numpy as np
-from gymnasium.vector import AutoresetMode, SyncVectorEnv
 
 from mvmwm_core.errors import MvmwmError, RunError
 from mvmwm_core.policy.action import ActionSpec
@@ -17,6 +16,7 @@ from sim_training.envs.rlbench import TIMEOUT
 from sim_training.envs.rlbench.demos import Demo
 from sim_training.envs.rlbench.install import HEADLESS, require_rlbench
 from sim_training.envs.rlbench.worker import serve
+from sim_training.envs.split_step import SplitStep
 
 _SLOW = 5
 """Times as long, for the first answer of a process and for a demo."""
@@ -103,7 +103,7 @@ class Remote(gymnasium.Env[Images, Any]):
         return None
 
 
-class Simulators(SyncVectorEnv):
+class Simulators(SplitStep):
     """Asks all before it waits for any, so they work at once."""
 
     envs: list[Remote]  # type: ignore[assignment]
@@ -114,7 +114,7 @@ class Simulators(SyncVectorEnv):
         """`options` are those of `TaskEnv`, with `cameras` by name and `image_size`."""
         require_rlbench()
         make = functools.partial(Remote, task, spec, timeout, **options)
-        super().__init__([make] * count, autoreset_mode=AutoresetMode.DISABLED)
+        super().__init__([make] * count)
 
     def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Any, Info]:
         """`seed` has one for each."""
@@ -123,12 +123,9 @@ class Simulators(SyncVectorEnv):
         return super().reset(seed=seed, options=options)
 
     def step_async(self, actions: Any) -> None:
-        self._actions = actions
+        super().step_async(actions)
         for env, action in zip(self.envs, actions, strict=True):
             env.ask("step", action)
-
-    def step_wait(self) -> tuple[Any, Any, Any, Any, Info]:
-        return self.step(self._actions)
 
     def record(self, seeds: Sequence[int]) -> list[Demo]:
         """A demo for each seed, of which there are at most as many as simulators."""
