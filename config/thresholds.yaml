@@ -4,6 +4,7 @@
 /**/arm:
   ros__parameters:
     policy_timeout: 1.0     # Silence of the policy node that halts.
+    start_timeout: 5.0      # Longest wait for the policy node to hear of a start.
     step_timeout: 2.0       # Longest wait for a step; a later one is old.
     robot_timeout: 0.5      # Silence of the robot's state that halts.
     move_timeout: 5.0       # Longest time to plan, move and settle.

@@ -63,7 +63,7 @@ class PolicyNode(BaseNode):
         self._request: Report | None = None
         self._next_index = 0
         self._fault: Halt | None = None
-        self._told: PolicyStatus | None = None
+        self._job = ""
 
         self._steps = self.create_publisher(JointState, names.STEP, RELIABLE)
         self._inputs = self.create_publisher(Image, names.POLICY_INPUT, RELIABLE)
@@ -72,6 +72,7 @@ class PolicyNode(BaseNode):
         self._cameras: list[CameraInput] = []
         self._feeds: list[Feed] = []
         self._watch(settings.camera_topic)
+        # In this order, so that an arm whose status we hear knows that we want its reports.
         self.create_subscription(JointState, names.REPORT, self._on_report, RELIABLE)
         self.create_subscription(DiagnosticStatus, names.STATUS, self._on_status, LATCHED)
         self.every(_HEARTBEAT, self._heartbeat)
@@ -166,9 +167,12 @@ class PolicyNode(BaseNode):
 
     def _on_status(self, message: DiagnosticStatus) -> None:
         status = messages.to_status(message, ArmStatus)
-        # An idle arm node is a new one, whose predecessor may have died in our episode.
-        if status.state == "idle" or (status.job == self._episode and not status.active):
+        # An arm node that died in our episode never ended it; its successor has another job.
+        if status.job != self._episode or not status.active:
             self._set_episode(None)
+        if status.job != self._job:
+            self._job = status.job
+            self._heartbeat()  # At once, as an episode waits for it.
 
     def _set_episode(self, episode: str | None) -> None:
         self._episode, self._request, self._fault, self._next_index = episode, None, None, 0
@@ -179,9 +183,8 @@ class PolicyNode(BaseNode):
     def _heartbeat(self) -> None:
         problems = (self._fault, *(feed.problem(time.monotonic()) for feed in self._feeds))
         problem = next(filter(None, problems), Halt(Reason.NONE, ""))
-        status = PolicyStatus(
-            self._commander, problem.reason, problem.detail, self._folder, self._policy.provider
-        )
+        running = self._folder, self._policy.provider, self._job
+        status = PolicyStatus(self._commander, problem.reason, problem.detail, *running)
         message = messages.from_status(status)
         self._statuses.publish(message)
         self.report_health(message)

@@ -33,6 +33,9 @@ class Guard:
     def hear(self, status: PolicyStatus, now: float) -> None:
         self._policies[status.commander] = status, now
 
+    def policy_knows(self, job: str) -> bool:
+        return any(status.job == job for status, _ in self._policies.values())
+
     def check_policy(self, now: float, commander: str | None = None) -> str:
         """The one policy node that is alive and can see; in an episode, the one that began it."""
         timeout = self._limits.policy_timeout

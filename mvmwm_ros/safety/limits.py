@@ -20,6 +20,7 @@ def _radians(description: str) -> Meta:
 
 class Limits(msgspec.Struct, frozen=True, kw_only=True):
     policy_timeout: Annotated[float, seconds("Silence of the policy node that halts")] = 1.0
+    start_timeout: Annotated[float, seconds("Longest wait for the policy to hear of a start")] = 5.0
     step_timeout: Annotated[float, seconds("Longest wait for a step; a later one is old")] = 2.0
     robot_timeout: Annotated[float, seconds("Silence of the robot's state that halts")] = 0.5
     move_timeout: Annotated[float, seconds("Longest time to plan, move and settle")] = 5.0

@@ -84,6 +84,8 @@ class PolicyStatus(msgspec.Struct, frozen=True):
     detail: str = ""
     policy: str = ""
     provider: str = ""
+    job: str = ""
+    """The arm's job that the node last heard of."""
 
 
 class ArmStatus(msgspec.Struct, frozen=True):

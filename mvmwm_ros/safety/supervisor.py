@@ -122,6 +122,11 @@ class Supervisor:
 
     def _episode(self) -> Job[Outcome]:
         yield from self._prepare()
+        # Topics connect and arrive in any order. A policy node that has heard of this job listens
+        # to our reports, and has no older status left to read.
+        timeout = self._limits.start_timeout
+        deaf = Halt(Reason.POLICY_SILENT, f"the policy node did not hear the arm in {timeout} s")
+        yield from self._stand(lambda: self.guard.policy_knows(self.status.job), timeout, deaf)
         self._admitted, self._step = 0, None
         self._set(state="running", detail="")
         executed, clamped = Action(np.zeros(3), True), np.zeros(3)
@@ -139,7 +144,7 @@ class Supervisor:
                 raise Halt(Reason.EPISODE_LIMIT, f"nothing was {ending.reason} in {index} steps")
 
             asked_at = self._clock()
-            yield from self._mover.wait(self._next_step(index))
+            yield from self._next_step(index)
             assert self._step is not None
             action, self._step, began = self._step.action, None, self._clock()
             clamped, measured = yield from self._mover.step(action)
@@ -150,13 +155,16 @@ class Supervisor:
             self._set(steps=index + 1)
 
     def _next_step(self, index: int) -> Job[None]:
-        def arrival() -> Job[None]:
-            while self._step is None:
-                yield
-
         timeout = self._limits.step_timeout
         late = Halt(Reason.STEP_LATE, f"step {index} was lost or late: not here in {timeout} s")
-        return self._mover.within(timeout, arrival(), late)
+        return self._stand(lambda: self._step is not None, timeout, late)
+
+    def _stand(self, until: Callable[[], bool], seconds: float, late: Halt) -> Job[None]:
+        def waiting() -> Job[None]:
+            while not until():
+                yield
+
+        return self._mover.wait(self._mover.within(seconds, waiting(), late))
 
     def _test(self) -> Job[Outcome]:
         yield from self._prepare()

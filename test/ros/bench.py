@@ -21,7 +21,7 @@ class Bench:
         self.object_width, self.follows, self.reachable = 0.0, 1.0, True
         self.heard_at, self.sag = None, 0.0
         self.orientation, self.twist = np.array(spec.orientation), np.zeros(3)
-        self.policies = [PolicyStatus("me")]
+        self.policies, self.policy_hears = [PolicyStatus("me")], True
         self.targets, self.grips, self.holds, self.reports = [], [], 0, []
         clocks = (lambda: self.now), (lambda: self.wall_offset)
         self.supervisor = Supervisor(
@@ -36,8 +36,9 @@ class Bench:
     def run(self, seconds):
         for _ in range(round(seconds / 0.01)):
             self.now += 0.01
+            job = self.status.job if self.policy_hears else ""
             for status in self.policies:
-                self.supervisor.guard.hear(status, self.now)
+                self.supervisor.guard.hear(replace(status, job=job), self.now)
             self.supervisor.tick()
 
     def start(self):

@@ -121,7 +121,11 @@ class Graph(Remote):
 
     def stand_in_for_the_policy(self):
         beats = self.node.create_publisher(DiagnosticStatus, names.POLICY_STATUS, 10)
-        self.node.create_timer(0.1, lambda: beats.publish(messages.from_status(PolicyStatus("me"))))
+
+        def beat():
+            beats.publish(messages.from_status(PolicyStatus("me", job=self.arm and self.arm.job)))
+
+        self.node.create_timer(0.1, beat)
         self.steps = self.node.create_publisher(JointState, names.STEP, 10)
         self.spawn("arm", "sim_robot")
         assert self.wait(self.steps.get_subscription_count, 60)

@@ -51,6 +51,23 @@ def test_nothing_moves_before_start():
     assert (bench.targets, bench.grips, bench.status.state) == ([], [], "idle")
 
 
+def test_no_step_is_asked_for_until_the_policy_has_heard_of_the_start():
+    bench = Bench()
+    bench.policy_hears = False
+    bench.supervisor.start()
+    bench.run(4)
+    assert (bench.status.state, bench.reports) == ("busy", [])
+    bench.policy_hears = True
+    bench.run(0.02)
+    assert (bench.status.state, len(bench.reports)) == ("running", 1)
+
+
+def test_a_policy_that_never_hears_the_arm_halts_it():
+    bench = Bench()
+    bench.policy_hears = False
+    assert (bench.start().status.reason, bench.reports) == (Reason.POLICY_SILENT, [])
+
+
 def test_a_report_tells_the_clamped_and_the_measured_motion():
     bench = Bench().start()
     bench.follows = 0.5
