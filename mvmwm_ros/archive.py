@@ -30,6 +30,7 @@ class Draft:
         self._journalled = bool(self._file)
         if self._file:
             self._read(self._file)
+        self.left_over = bool(self.entries)
 
     @property
     def locked(self) -> bool:
@@ -83,12 +84,11 @@ class Archive:
                 yield draft
 
     def put(self, draft: Draft) -> None:
+        """A leftover is in the folder already, so no limit turns it away."""
         self.retry()
-        held = draft.size + sum(other.size for other in self._waiting)
-        if held > self._room:
-            self._drop(draft, f"{self.folder} is at max_gigabytes")
-        elif len(self._waiting) >= _MAX_WAITING or held > _MAX_WAITING_BYTES:
-            self._drop(draft, f"too many wait to be written into {self.folder}")
+        if not draft.left_over and (cause := self._refusal(draft)):
+            draft.discard()
+            self.problem = f"episode {draft.name} was not recorded: {cause}"
         else:
             self._waiting.append(draft)
             self.retry()
@@ -112,9 +112,13 @@ class Archive:
         write_recording(path, draft.entries)
         self._room -= _size(path)
 
-    def _drop(self, draft: Draft, cause: str) -> None:
-        draft.discard()
-        self.problem = f"episode {draft.name} was not recorded: {cause}"
+    def _refusal(self, draft: Draft) -> str:
+        held = draft.size + sum(other.size for other in self._waiting)
+        if held > self._room:
+            return f"{self.folder} is at max_gigabytes"
+        if len(self._waiting) >= _MAX_WAITING or held > _MAX_WAITING_BYTES:
+            return f"too many wait to be written into {self.folder}"
+        return ""
 
 
 def _open_locked(path: Path) -> BinaryIO | None:

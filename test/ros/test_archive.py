@@ -40,8 +40,8 @@ def contents(folder):
     return {path.name: read(path) for path in folder.iterdir()}
 
 
-def carry_on(folder):
-    archive = Archive(folder, 1e9)
+def carry_on(folder, max_bytes=1e9):
+    archive = Archive(folder, max_bytes)
     for draft in archive.leftovers():
         archive.put(draft)
     return contents(folder)
@@ -62,6 +62,11 @@ def test_a_journal_counts_as_far_as_it_is_whole_and_only_once_its_recorder_is_go
     (journal,) = tmp_path.iterdir()
     os.truncate(journal, journal.stat().st_size - 10)
     assert carry_on(tmp_path) == {"a": DATA[:-1]}
+
+
+def test_a_folder_at_its_limit_keeps_what_a_killed_recorder_left(tmp_path):
+    episode(Archive(tmp_path, 1e9), "a")
+    assert carry_on(tmp_path, max_bytes=1) == {"a": DATA}
 
 
 def test_episodes_wait_out_a_full_disk(tmp_path):
