@@ -4,7 +4,8 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 from mvmwm_ros.graph import PARENT_VARIABLE, NodeSpec
 
@@ -33,16 +34,22 @@ def end(processes: Sequence["subprocess.Popen[bytes]"]) -> None:
             process.wait()
 
 
-def run_until_one_ends(specs: Sequence[NodeSpec]) -> tuple[str, int]:
-    """The name and exit status of the first node to end. The others are then ended."""
-    processes: dict[str, subprocess.Popen[bytes]] = {}
+@contextmanager
+def running(specs: Iterable[NodeSpec]) -> Iterator[dict[str, "subprocess.Popen[bytes]"]]:
+    processes = {}
     try:
         for spec in specs:
             processes[spec.name] = spawn(spec)
+        yield processes
+    finally:
+        end(list(processes.values()))
+
+
+def run_until_one_ends(specs: Sequence[NodeSpec]) -> tuple[str, int]:
+    """The name and exit status of the first node to end. The others are then ended."""
+    with running(specs) as processes:
         while True:
             for spec in specs:
                 if not spec.optional and (status := processes[spec.name].poll()) is not None:
                     return spec.name, status
             time.sleep(0.05)
-    finally:
-        end(list(processes.values()))

@@ -12,8 +12,9 @@ from pathlib import Path
 
 from mvmwm_core.bench import Figures
 from mvmwm_core.errors import MvmwmError
+from mvmwm_ros.benchmarks.quiet import quiet
 from mvmwm_ros.graph import SIM_NAMESPACE, Options, nodes
-from mvmwm_ros.processes import end, spawn
+from mvmwm_ros.processes import running
 
 _Time = Callable[..., tuple[str, float]]
 
@@ -55,10 +56,7 @@ def _at_a_robot(timed: _Time) -> Figures:
     """In a dry run, an episode lasts for all of its steps."""
     namespace = f"{SIM_NAMESPACE}_{os.getpid()}"
     specs = nodes(Options(namespace=namespace, episodes=0, dry_run=True))
-    quiet = "--log-level", "error"
-    blind = {"policy": ("-p", "surprise_limit:=1000000")}
-    processes = [spawn(spec.with_arguments(*quiet, *blind.get(spec.name, ()))) for spec in specs]
-    try:
+    with running(quiet(specs, never_blind=True)):
         time.sleep(_STARTUP)
         for figure, command in {
             "doctor": "doctor",
@@ -68,8 +66,6 @@ def _at_a_robot(timed: _Time) -> Figures:
         }.items():
             yield timed(figure, f"{command} --namespace {namespace}")
         timed("", f"trial --namespace {namespace}", typed="\n\n\n\n")
-    finally:
-        end(processes)
     yield timed("replay_150_steps", "replay")
 
 

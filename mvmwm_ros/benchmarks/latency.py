@@ -13,10 +13,11 @@ from mvmwm_core.bench import Figures
 from mvmwm_core.errors import MvmwmError
 from mvmwm_core.policy.action import Action
 from mvmwm_ros import messages, names
+from mvmwm_ros.benchmarks.quiet import quiet
 from mvmwm_ros.cli.connect import ros_context
 from mvmwm_ros.graph import SIM_NAMESPACE, Options, camera_environment, nodes
 from mvmwm_ros.nodes.base import RELIABLE
-from mvmwm_ros.processes import end, spawn
+from mvmwm_ros.processes import running
 from mvmwm_ros.safety.protocol import Report
 
 _FRAMES = 500
@@ -27,15 +28,11 @@ _STARTUP = 30.0
 def measure() -> Figures:
     """From the call that publishes a 640 x 480 rgb8 frame to the arrival of its step."""
     namespace = f"{SIM_NAMESPACE}_{os.getpid()}"
-    spec = next(spec for spec in nodes(Options(namespace=namespace)) if spec.name == "policy")
-    # The frames are noise, which would halt an arm.
-    process = spawn(spec.with_arguments("--log-level", "error", "-p", "surprise_limit:=1000000"))
-    os.environ.update(camera_environment())
-    try:
+    policy = (spec for spec in nodes(Options(namespace=namespace)) if spec.name == "policy")
+    with running(quiet(policy, never_blind=True)):
+        os.environ.update(camera_environment())
         with ros_context(namespace):
             taken = _drive(Node("bench", namespace=namespace, enable_rosout=False))
-    finally:
-        end([process])
     yield "ros_latency_median_ms", 1000 * float(np.median(taken))
     yield "ros_latency_p99_ms", 1000 * float(np.percentile(taken, 99))
 

@@ -12,10 +12,11 @@ from sensor_msgs.msg import JointState
 
 from mvmwm_core.bench import Figures
 from mvmwm_ros import messages, names
+from mvmwm_ros.benchmarks.quiet import quiet
 from mvmwm_ros.cli.connect import ros_context
 from mvmwm_ros.graph import SIM_NAMESPACE, Options, nodes
 from mvmwm_ros.nodes.base import RELIABLE
-from mvmwm_ros.processes import end, spawn
+from mvmwm_ros.processes import running
 from mvmwm_ros.remote import Remote
 
 _MINUTES, _PARTS = 30, 6
@@ -29,13 +30,9 @@ def measure() -> Figures:
     options = Options(namespace=namespace, episodes=0, time_scale=3.0, views="handheld")
     with tempfile.TemporaryDirectory() as home, ros_context(namespace):
         os.environ["ROS_HOME"] = home  # For the recordings.
-        quiet = (spec.with_arguments("--log-level", "error") for spec in nodes(options))
-        processes = {spec.name: spawn(spec) for spec in quiet}
-        try:
+        with running(quiet(nodes(options))) as processes:
             remote = Remote(Node("soak", namespace=namespace, enable_rosout=False))
             yield from _drive(remote, {name: p.pid for name, p in processes.items()})
-        finally:
-            end(list(processes.values()))
         yield "soak_recordings", len(list(Path(home).glob("mvmwm/recordings/[0-9]*")))
 
 
