@@ -78,6 +78,10 @@ class RobotState:
             )
         return self._reading
 
+    def close(self) -> None:
+        """A process leaves DDS, and frees its shared memory, only with its last node."""
+        self._node.destroy_node()
+
     def _keeper(self, topic: str) -> Callable[[Any], None]:
         def keep(message: Any) -> None:
             self._latest[topic], self._reading = (message, time.monotonic()), None

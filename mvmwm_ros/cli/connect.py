@@ -7,10 +7,10 @@ from contextlib import contextmanager
 
 import rclpy
 from rclpy.node import Node
-from rclpy.signals import SignalHandlerOptions
 
 from mvmwm_ros.cli.options import GraphOptions
 from mvmwm_ros.graph import SIM_ENVIRONMENT, SIM_NAMESPACE, absolute_namespace
+from mvmwm_ros.joining import start_ros
 from mvmwm_ros.remote import GraphError, Remote
 
 _DISCOVERY = 5.0
@@ -20,8 +20,7 @@ _DISCOVERY = 5.0
 def ros_context(namespace: str) -> Iterator[None]:
     if namespace.startswith(SIM_NAMESPACE):
         os.environ.update(SIM_ENVIRONMENT)
-    # ROS must outlive Ctrl-C, or the arm could not be told to stop.
-    rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
+    start_ros()
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         yield

@@ -30,9 +30,7 @@ def main() -> NoReturn:
 
 
 def _spin(arguments: Sequence[str]) -> int:
-    import rclpy
-    from rclpy.signals import SignalHandlerOptions
-
+    from mvmwm_ros.joining import start_ros
     from mvmwm_ros.nodes.base import SIGNALS
 
     if parent := os.environ.get(PARENT_VARIABLE):
@@ -40,8 +38,8 @@ def _spin(arguments: Sequence[str]) -> int:
     if not arguments or arguments[0] not in NODES:
         raise ConfigError(f"name a node: {', '.join(NODES)}")
     check_parameter_files(arguments)
-    try:  # ROS must outlive a signal, or the arm could not be told to stop.
-        rclpy.init(args=list(arguments), signal_handler_options=SignalHandlerOptions.NO)
+    try:
+        start_ros(arguments)
     except RuntimeError as error:
         raise ConfigError(f"ROS did not start: {error}") from error
     node = getattr(import_module(f"mvmwm_ros.nodes.{arguments[0]}"), NODES[arguments[0]])()

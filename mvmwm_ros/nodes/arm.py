@@ -70,6 +70,7 @@ class ArmNode(BaseNode):
     def close(self) -> None:
         self._supervisor.halt(Halt(Reason.STOPPED, "the arm node is shutting down"))
         self._robot.close()
+        self._robot.state.close()
 
     def _connect(self, settings: ArmSettings, site: Site) -> "DirectRobot | FrankaRobot":
         if settings.arm == "direct":

@@ -1,12 +1,13 @@
 import pytest
 import rclpy
-from rclpy.signals import SignalHandlerOptions
+
+from mvmwm_ros.joining import start_ros
 
 pytest.register_assert_rewrite("live")
 
 
 @pytest.fixture(scope="session")
 def ros(_ros_home):
-    rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
+    start_ros()
     yield
     rclpy.shutdown()

@@ -6,6 +6,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,7 @@ from sensor_msgs.msg import JointState
 from mvmwm_core.policy.action import Action
 from mvmwm_ros import messages, names
 from mvmwm_ros.graph import Options, nodes
+from mvmwm_ros.joining import half_made_ports
 from mvmwm_ros.nodes.base import RELIABLE
 from mvmwm_ros.processes import end, spawn
 from mvmwm_ros.remote import Remote
@@ -51,7 +53,7 @@ class Graph(Remote):
         self.specs = {spec.name: spec for spec in nodes(options)}
         self.modules, self.processes = {}, {}
         self.reports, self.joints = [], None
-        self._kinematics = Kinematics()
+        self._kinematics, self._dead_ports = Kinematics(), half_made_ports()
         super().__init__(Node("test", namespace=self.namespace))
         listen = self.node.create_subscription
         listen(
@@ -81,6 +83,13 @@ class Graph(Remote):
 
     def kill(self, name, number=signal.SIGKILL):
         process = self.processes.pop(name)
+        while number == signal.SIGKILL:  # Not while it makes a port, which hangs the other nodes.
+            process.send_signal(signal.SIGSTOP)
+            os.waitid(os.P_PID, process.pid, os.WSTOPPED)
+            if half_made_ports() <= self._dead_ports:
+                break
+            process.send_signal(signal.SIGCONT)
+            time.sleep(0.01)
         process.send_signal(number)
         return process.wait(10)
 

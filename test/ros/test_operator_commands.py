@@ -92,8 +92,13 @@ def test_doctor_moves_only_when_asked(graph):
     assert result.stdout.count("ok   motion") == 12 + 2
 
 
-def test_doctor_says_when_there_is_no_graph():
-    result = mvmwm("doctor", "--namespace", "/sim_nothing")
+def test_doctor_says_when_there_is_no_graph_though_a_killed_process_left_a_port_half_made():
+    domain = 84
+    first_port = Path(f"/dev/shm/fastrtps_port{7411 + 250 * domain}")
+    first_port.unlink(missing_ok=True)
+    first_port.touch()
+    environment = os.environ | {"ROS_DOMAIN_ID": str(domain)}
+    result = mvmwm("doctor", "--namespace", "/sim_nothing", env=environment)
     assert result.returncode == 1
     assert "FAIL arm node: none runs in /sim_nothing" in result.stdout
 
