@@ -131,8 +131,9 @@ class Learner:
 
     def _behaviour(self, batch: Batch) -> Metrics:
         agent, critic = self.agent, self.optimisers["critic"]
-        # A compiled step makes the gradient of every weight that has one, asked for or not.
-        agent.world_model.requires_grad_(not self._compiled)
+        # A compiled step, like oneDNN's, makes the gradient of every weight that has one, asked for
+        # or not. Autocast, though, keeps its casts only of such weights.
+        agent.world_model.requires_grad_(self.bfloat16 and not self._compiled)
         with self._autocast():
             losses = behaviour_losses(agent, State(batch["stoch"], batch["deter"]), batch)
         applied = critic.step(losses.critic, self.optimisers["actor"].step(losses.actor))

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-_LARGE = 256
-"""From this many rows, inputs and outputs, oneDNN repays the copies into and out of its format."""
+_MANY_PRODUCTS, _MANY_WEIGHTS = 2**24, 2**19
+"""From either, oneDNN repays what a call of it costs."""
 
 
 class Linear(nn.Linear):
@@ -21,13 +21,16 @@ class Linear(nn.Linear):
         self.loop: _Loop | None = None
 
     def forward(self, x: Tensor) -> Tensor:
-        if self.loop is not None:
-            return self.loop(x)
-        if _suits_onednn(x, self.weight):
-            # PyTorch's default for float32 is MKL, which leaves much of an AMD processor unused.
-            y = F.linear(x.flatten(0, -2).to_mkldnn(), self.weight, self.bias).to_dense()
-            return y.unflatten(0, x.shape[:-1])
-        return F.linear(x, self.weight, self.bias)
+        return linear(x, self.weight, self.bias) if self.loop is None else self.loop(x)
+
+
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """PyTorch's default for float32 is MKL, which leaves half of an AMD processor unused."""
+    if not _suits_onednn(x, weight):
+        return F.linear(x, weight, bias)
+    rows = x.reshape(-1, x.shape[-1]).contiguous()
+    y: Tensor = _OneDnn.apply(rows, weight, bias)  # type: ignore[no-untyped-call]
+    return y.view(*x.shape[:-1], len(weight))
 
 
 def _suits_onednn(x: Tensor, weight: Tensor) -> bool:
@@ -38,8 +41,35 @@ def _suits_onednn(x: Tensor, weight: Tensor) -> bool:
         and not torch.is_autocast_enabled("cpu")
         and torch.backends.mkl.is_available()
         and torch.backends.mkldnn.is_available()
-        and min(x.shape[:-1].numel(), *weight.shape) >= _LARGE
+        and (x.numel() * len(weight) >= _MANY_PRODUCTS or weight.numel() >= _MANY_WEIGHTS)
     )
+
+
+def _weight_gradient(gradient: Tensor, x: Tensor) -> Tensor:
+    """The first factor is copied, so that is the narrower one."""
+    if gradient.shape[1] <= x.shape[1]:
+        return linear(gradient.T, x.T)
+    return linear(x.T, gradient.T).T
+
+
+class _OneDnn(torch.autograd.Function):
+    """The kernel that `torch.compile` calls. It takes ordinary tensors, but has no gradient."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        ctx.save_for_backward(x if weight.requires_grad else None, weight)
+        y: Tensor = torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
+        return y
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        (x, weight), wanted = ctx.saved_tensors, ctx.needs_input_grad
+        gradient = gradient.contiguous()  # With gaps in a factor, oneDNN is 200 times slower.
+        return (
+            linear(gradient, weight.T) if wanted[0] else None,
+            _weight_gradient(gradient, x) if wanted[1] else None,
+            gradient.sum(0) if wanted[2] else None,
+        )
 
 
 @contextmanager
@@ -64,15 +94,15 @@ class _Loop:
     def __init__(self, layer: Linear, steps: int, rows: int) -> None:
         dtype = torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else None
         weight, bias = layer.weight.to(dtype), layer.bias.to(dtype)
-        self._transposed = weight.detach().T
+        self._weight = weight.detach()
         self._inputs: list[Tensor] = []
         biases = _Biases.apply(weight, bias, self._inputs, steps, rows)  # type: ignore[no-untyped-call]
         self._biases = biases.unbind()
 
     def __call__(self, x: Tensor) -> Tensor:
-        x = x.to(self._transposed.dtype)
+        x = x.to(self._weight.dtype)
         self._inputs.append(x.detach())
-        return torch.addmm(self._biases[len(self._inputs) - 1], x, self._transposed)
+        return linear(x, self._weight) + self._biases[len(self._inputs) - 1]
 
 
 class _Biases(torch.autograd.Function):
@@ -89,4 +119,4 @@ class _Biases(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         flat = gradient.flatten(0, 1)
-        return flat.T @ torch.cat(ctx.inputs), flat.sum(0), None, None, None
+        return _weight_gradient(flat, torch.cat(ctx.inputs)), flat.sum(0), None, None, None

@@ -15,6 +15,7 @@ from mvmwm_core.config import EndToEnd, Precision
 from mvmwm_core.learning.hardware import has_bfloat16, keep_freed_memory
 from mvmwm_core.learning.learner import Learner
 from mvmwm_core.models.agent import Agent
+from mvmwm_core.models.linear import linear
 from mvmwm_core.settings import Tree, overlay
 from sim_training.benchmarks.runs import EIGHTH, demo_episodes, game_episodes
 from sim_training.loop.batches import Batches
@@ -36,7 +37,8 @@ def measure() -> Figures:
     keep_freed_memory()
     array = np.random.default_rng(0).random((_MATRIX, _MATRIX), np.float32)
     tensor = torch.from_numpy(array)
-    best = min(timings(lambda: array @ array, 1) + timings(lambda: tensor @ tensor, 1))
+    products = (lambda: array @ array), (lambda: tensor @ tensor), (lambda: linear(tensor, tensor))
+    best = min(seconds for product in products for seconds in timings(product, 1))
     yield "matmul_gflops", 2 * _MATRIX**3 / best / 1e9
 
     yield from _updates("small", _config("cpu"), "auto", _CPU)

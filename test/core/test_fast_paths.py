@@ -16,7 +16,7 @@ from mvmwm_core.learning.learner import Learner, NonFiniteError
 from mvmwm_core.learning.representation import representation_loss
 from mvmwm_core.models.autoencoder import patchify
 from mvmwm_core.models.distributions import symlog
-from mvmwm_core.models.linear import Linear
+from mvmwm_core.models.linear import Linear, looped
 from mvmwm_core.models.masking import sample_gaps, sample_kept
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
@@ -78,13 +78,28 @@ def test_a_decoded_quarter_stands_for_every_masked_token_alike(make_agent, share
     )
 
 
-def test_a_large_linear_layer_on_onednn_is_pytorchs():
-    layer, x = Linear(256, 320), torch.randn(4, 70, 257)[..., 1:].requires_grad_()
+@pytest.mark.parametrize("in_a_loop", [False, True])
+@pytest.mark.parametrize("sizes", [(70, 256, 320), (70, 320, 256), (1, 1074, 512), (6, 512, 1074)])
+def test_a_large_linear_layer_on_onednn_is_pytorchs(sizes, in_a_loop):
+    rows, inputs, outputs = sizes
+    layer, x = Linear(inputs, outputs), torch.randn(4, rows, inputs + 1)[..., 1:].requires_grad_()
+    torch.nn.init.normal_(layer.bias)
+    with looped([layer] if in_a_loop else [], 4, rows):
+        quick = torch.stack([layer(step) for step in x]) if in_a_loop else layer(x)
     ours, plain = (
-        (y, torch.autograd.grad(y.square().mean(), [x, layer.weight, layer.bias]))
-        for y in (layer(x), F.linear(x, layer.weight, layer.bias))
+        (y, torch.autograd.grad(y.square().mean() + y.mean(), [x, layer.weight, layer.bias]))
+        for y in (quick, F.linear(x, layer.weight, layer.bias))
     )
     torch.testing.assert_close(ours, plain)
+
+
+def test_onednn_takes_the_gradient_of_a_sum_which_has_no_memory_of_its_own():
+    layer, x = Linear(1024, 512), torch.randn(40, 1024, requires_grad=True)
+    ours, plain = (
+        torch.autograd.grad(y.sum(), [x, layer.weight, layer.bias])
+        for y in (layer(x), F.linear(x, layer.weight, layer.bias))
+    )
+    torch.testing.assert_close(ours, plain, rtol=1e-4, atol=1e-4)
 
 
 @pytest.mark.parametrize("change", ["one gradient a loop", "compiled"])
