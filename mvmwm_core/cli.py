@@ -75,7 +75,7 @@ def run(command: Command, arguments: Sequence[str]) -> int:
             raise
         message = _advice(missing, extra)
     except ImportError as error:
-        if not isinstance(error.__cause__, KeyboardInterrupt):  # While a compiled module loaded.
+        if not _interrupted(error):  # While compiled modules loaded, one within another.
             raise
         return _INTERRUPTED
     except OSError as error:
@@ -86,6 +86,10 @@ def run(command: Command, arguments: Sequence[str]) -> int:
         message = str(error)
     print(f"error: {message}", file=sys.stderr)
     return 1
+
+
+def _interrupted(error: BaseException | None) -> bool:
+    return isinstance(error, KeyboardInterrupt) or bool(error and _interrupted(error.__cause__))
 
 
 def _package(error: ModuleNotFoundError) -> str:

@@ -4,7 +4,7 @@ import functools
 import multiprocessing
 import random
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from multiprocessing.connection import wait
 from typing import Any
 
@@ -22,7 +22,11 @@ from sim_training.envs.games.env import make_game
 from sim_training.envs.registry import make_env, task_type
 from sim_training.envs.rlbench import TIMEOUT
 from sim_training.envs.rlbench.simulators import Simulators
-from sim_training.envs.signals import leave_stopping_to_parent, start_fork_server
+from sim_training.envs.signals import (
+    first_interrupt_put_off,
+    leave_stopping_to_parent,
+    start_fork_server,
+)
 from sim_training.envs.split_step import SplitStep
 
 Envs = AsyncVectorEnv | SplitStep
@@ -66,27 +70,31 @@ def in_processes(makers: Sequence[Make]) -> Iterator[AsyncVectorEnv]:
     # Forking from a server that holds only the simulator shares its imports, and none of
     # PyTorch's threads.
     start_fork_server(preload=__name__)
-    envs = _Processes(
-        [functools.partial(_make_in_worker, make) for make in makers],
-        context="forkserver",
-        autoreset_mode=AutoresetMode.DISABLED,
-    )
-    try:
-        yield envs
-    except (EOFError, ConnectionError) as error:
-        wait([process.sentinel for process in envs.processes], timeout=1)
-        if not (status := next(filter(None, (p.exitcode for p in envs.processes)), None)):
-            raise
-        raise RunError(f"a simulator's process ended with status {status}") from error
-    finally:
-        for process in envs.processes:
-            process.kill()
-        envs.closed = True
-        for process in envs.processes:
-            process.join()
+    with ExitStack() as stack:
+        with first_interrupt_put_off():
+            envs = _Processes(
+                [functools.partial(_make_in_worker, make) for make in makers],
+                context="forkserver",
+                autoreset_mode=AutoresetMode.DISABLED,
+            )
+            stack.callback(envs.kill)
+        try:
+            yield envs
+        except (EOFError, ConnectionError) as error:
+            wait([process.sentinel for process in envs.processes], timeout=1)
+            if not (status := next(filter(None, (p.exitcode for p in envs.processes)), None)):
+                raise
+            raise RunError(f"a simulator's process ended with status {status}") from error
 
 
 class _Processes(AsyncVectorEnv):
+    def kill(self) -> None:
+        for process in self.processes:
+            process.kill()
+        self.closed = True
+        for process in self.processes:
+            process.join()
+
     def _raise_if_errors(self, successes: Iterable[bool]) -> None:
         """Gymnasium's would also print every process's traceback, even for our own errors."""
         if not all(successes):

@@ -1,6 +1,9 @@
 """Signals, for a process that holds a simulator."""
 
 import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from multiprocessing import forkserver, resource_tracker
 
 
@@ -19,3 +22,18 @@ def start_fork_server(preload: str) -> None:
         forkserver.ensure_running()
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+@contextmanager
+def first_interrupt_put_off() -> Iterator[None]:
+    """Until the end. A process whose parent leaves while it starts prints a traceback."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    usual = signal.getsignal(signal.SIGINT)
+    signal.signal(signal.SIGINT, lambda *_: signal.signal(signal.SIGINT, usual))
+    try:
+        yield
+    finally:
+        if signal.signal(signal.SIGINT, usual) is usual:
+            signal.raise_signal(signal.SIGINT)
