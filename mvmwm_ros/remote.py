@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticStatus
@@ -14,11 +15,16 @@ from mvmwm_ros import messages, names
 from mvmwm_ros.nodes.base import LATCHED, RELIABLE
 from mvmwm_ros.safety.protocol import ArmStatus, PolicyStatus
 
-_SILENCE = 5.0
+_SILENCE, _AGAIN = 5.0, 0.25
+_STOP, _SIMULATED = names.service("stop"), (names.SIM_RESET, names.SIM_OUTCOME)
 
 
 class GraphError(MvmwmError):
     """The graph is not there, or refuses."""
+
+
+class Silence(GraphError):
+    """A node was asked, and may yet do it."""
 
 
 class Remote:
@@ -44,15 +50,25 @@ class Remote:
         return True
 
     def call(self, service: str, seconds: float = 10.0) -> Trigger.Response:
+        """Until a node has discovered a client, DDS drops its requests, or only their answers.
+
+        Clients are discovered in the order that they were made. So a younger one first asks a
+        harmless question until it is answered. `stop` can't wait, but is itself harmless to repeat.
+        """
         if service not in self._clients:
-            self._clients[service] = self.node.create_client(Trigger, service)
-        client, name = self._clients[service], self.node.resolve_service_name(service)
+            question = names.SIM_OUTCOME if service in _SIMULATED else names.service("check_start")
+            both = (service, question)
+            self._clients[service] = [self.node.create_client(Trigger, name) for name in both]
+        (client, scout), name = self._clients[service], self.node.resolve_service_name(service)
         if not self.wait(client.service_is_ready, seconds):
             raise GraphError(f"nothing offers {name}; is the graph running, in this namespace?")
-        future = client.call_async(Trigger.Request())
-        if not self.wait(future.done, _SILENCE):
-            raise GraphError(f"{name} did not answer")
-        return future.result()
+        if service == _STOP:
+            response = self._ask(client, every=_AGAIN)
+        else:
+            response = self._ask(scout, every=_AGAIN) and self._ask(client, every=_SILENCE)
+        if response is None:
+            raise Silence(f"{name} did not answer")
+        return response
 
     def begin(self, service: str, patience: float = 0.0) -> str:
         """Call one of the arm's services, for `patience` seconds while it refuses; name its job."""
@@ -68,17 +84,28 @@ class Remote:
         self._heard_at = time.monotonic()
         while not self.wait(lambda: self.arm and self.arm.job == job and not self.arm.active, 0.5):
             if time.monotonic() - self._heard_at > _SILENCE:
-                raise GraphError("the arm node went silent")
+                raise Silence("the arm node went silent")
         assert self.arm is not None
         return self.arm
 
     def run(self, service: str, patience: float = 0.0) -> ArmStatus:
-        """A whole job. If this process is interrupted meanwhile, the arm is stopped."""
+        """A whole job. If this process is interrupted or loses track of it, the arm is stopped."""
         try:
             return self.outcome(self.begin(service, patience))
         except KeyboardInterrupt:
-            self.call(names.service("stop"), 1.0)
+            self.call(_STOP, 1.0)
             raise
+        except Silence:
+            with suppress(GraphError):  # A frozen arm node finds the request when it wakes.
+                self.call(_STOP, 1.0)
+            raise
+
+    def _ask(self, client: Any, every: float) -> Trigger.Response | None:
+        for _ in range(round(_SILENCE / every)):
+            future = client.call_async(Trigger.Request())
+            if self.wait(future.done, every):
+                return future.result()
+        return None
 
     def _on_arm(self, message: DiagnosticStatus) -> None:
         self.arm = messages.to_status(message, ArmStatus)

@@ -28,6 +28,8 @@ _HOLD_SECONDS = 0.05
 class DirectRobot:
     def __init__(self, node: Node, settings: BackendSettings) -> None:
         self._kinematics, self._dry_run = fr3.Kinematics(), settings.dry_run
+        self._gripper = node.create_client(SetBool, names.SIM_GRIPPER)
+        self._recovery = node.create_client(Trigger, names.SIM_RECOVER)
         self.state = RobotState(
             node,
             settings.gripper,
@@ -35,8 +37,6 @@ class DirectRobot:
             self._kinematics.pose,
         )
         self._trajectories = node.create_publisher(JointTrajectory, names.TRAJECTORY, 1)
-        self._gripper = node.create_client(SetBool, names.SIM_GRIPPER)
-        self._recovery = node.create_client(Trigger, names.SIM_RECOVER)
         self._hand = Hand(
             lambda gripper_open: ServiceCall(self._gripper, SetBool.Request(data=gripper_open)),
             settings.gripper_timeout,

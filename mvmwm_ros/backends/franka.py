@@ -38,14 +38,14 @@ class FrankaRobot:
         # MoveIt logs a dozen lines a step, under a name that it makes up.
         node.get_logger().set_level(node.get_logger().get_effective_level())
         set_logger_level("", LoggingSeverity.WARN)
-        mode = FrankaRobotState, names.ROBOT_STATE, "robot_mode"
-        self.state = RobotState(node, settings.gripper, mode, planner.forward)
         self._open = ActionClient(node, Move, f"{settings.gripper}/move")
         self._close = ActionClient(node, Grasp, f"{settings.gripper}/grasp")
         self._hand = Hand(self._send_to_hand, settings.gripper_timeout)
         self._recovery = ActionClient(node, ErrorRecovery, names.ERROR_RECOVERY)
         self._hardware = node.create_client(SetHardwareComponentState, names.SET_HARDWARE_STATE)
         self._controllers = node.create_client(SwitchController, names.SWITCH_CONTROLLER)
+        mode = FrankaRobotState, names.ROBOT_STATE, "robot_mode"
+        self.state = RobotState(node, settings.gripper, mode, planner.forward)
 
     def read(self) -> Reading:
         return self.state.read()

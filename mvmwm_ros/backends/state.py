@@ -20,7 +20,11 @@ _LATEST = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
 
 class RobotState:
     """A Franka publishes at 1 kHz, more than Python should wake for. These subscriptions keep only
-    the latest message, and are read when `poll` is called."""
+    the latest message, and are read when `poll` is called.
+
+    Make it after the drivers' clients: a driver that is heard here has then discovered those too,
+    and drops no answer to them.
+    """
 
     def __init__(
         self,
