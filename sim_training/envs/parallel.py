@@ -5,6 +5,7 @@ import multiprocessing
 import random
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from multiprocessing import forkserver
 from multiprocessing.connection import wait
 from typing import Any
 
@@ -23,9 +24,9 @@ from sim_training.envs.registry import make_env, task_type
 from sim_training.envs.rlbench import TIMEOUT
 from sim_training.envs.rlbench.simulators import Simulators
 from sim_training.envs.signals import (
+    deaf_children,
     first_interrupt_put_off,
     leave_stopping_to_parent,
-    start_fork_server,
 )
 from sim_training.envs.split_step import SplitStep
 
@@ -69,7 +70,9 @@ def env_maker(sim: str, task: str, spec: ActionSpec | None = None, **options: An
 def in_processes(makers: Sequence[Make]) -> Iterator[AsyncVectorEnv]:
     # Forking from a server that holds only the simulator shares its imports, and none of
     # PyTorch's threads.
-    start_fork_server(preload=__name__)
+    forkserver.set_forkserver_preload([__name__])
+    with deaf_children():
+        forkserver.ensure_running()
     with ExitStack() as stack:
         with first_interrupt_put_off():
             envs = _Processes(

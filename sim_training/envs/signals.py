@@ -4,7 +4,7 @@ import signal
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from multiprocessing import forkserver, resource_tracker
+from multiprocessing import resource_tracker
 
 
 def leave_stopping_to_parent() -> None:
@@ -13,13 +13,13 @@ def leave_stopping_to_parent() -> None:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
 
 
-def start_fork_server(preload: str) -> None:
-    """Deaf to Ctrl-C from its start, as are the processes that it forks."""
-    forkserver.set_forkserver_preload([preload])
+@contextmanager
+def deaf_children() -> Iterator[None]:
+    """Processes started in here, and those that they fork, never hear Ctrl-C."""
     resource_tracker.ensure_running()  # First, as starting it unblocks signals.
     before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
     try:
-        forkserver.ensure_running()
+        yield
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 

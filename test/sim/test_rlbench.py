@@ -1,7 +1,9 @@
 """The RLBench adapter, over a fake CoppeliaSim."""
 
 import json
+import multiprocessing
 import os
+import signal
 import time
 from contextlib import closing
 from importlib import import_module
@@ -174,6 +176,16 @@ def test_all_simulators_step_before_any_is_waited_for(fake_coppeliasim):
         envs.reset(seed=[0, 1])
         envs.step_async(STILL)
         assert all(env._pipe.poll(10) for env in envs.envs)
+
+
+def test_a_ctrl_c_is_left_to_the_parent_even_while_a_simulator_starts(fake_coppeliasim, caplog):
+    others = set(multiprocessing.active_children())
+    with closing(Simulators(1, "pick_cup", SPEC, **OPTIONS)) as envs:
+        (process,) = set(multiprocessing.active_children()) - others
+        os.kill(process.pid, signal.SIGINT)
+        envs.reset(seed=[0])
+        assert process.is_alive()
+    assert "restarting" not in caplog.text
 
 
 def test_a_simulator_that_never_works_ends_the_run_with_the_cause(fake_coppeliasim):

@@ -16,6 +16,7 @@ from sim_training.envs.rlbench import TIMEOUT
 from sim_training.envs.rlbench.demos import Demo
 from sim_training.envs.rlbench.install import HEADLESS, require_rlbench
 from sim_training.envs.rlbench.worker import serve
+from sim_training.envs.signals import deaf_children, first_interrupt_put_off
 from sim_training.envs.split_step import SplitStep
 
 _SLOW = 5
@@ -73,7 +74,8 @@ class Remote(gymnasium.Env[Images, Any]):
         context = multiprocessing.get_context("spawn")
         self._pipe, theirs = context.Pipe()
         self._process = context.Process(target=serve, args=(theirs, *self._arguments), daemon=True)
-        self._process.start()
+        with first_interrupt_put_off(), deaf_children():
+            self._process.start()
         theirs.close()
         self._asked, self._fresh = False, True
 
