@@ -48,7 +48,7 @@ setup(
     package_data={
         "mvmwm_core": ["py.typed"],
         "mvmwm_core.policy": ["bundles/*/*"],
-        "mvmwm_ros": ["fastdds.xml"],
+        "mvmwm_ros": ["*.xml"],
         "mvmwm_ros.backends": ["*.yaml"],
         "sim_training.envs.mujoco": ["*.xml"],
     },

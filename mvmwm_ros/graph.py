@@ -186,10 +186,11 @@ def _spec(name: str, parameters: dict[str, object], options: Options) -> NodeSpe
         arguments.append("--disable-rosout-logs")
     # NumPy's idle threads would spin beside the robot's control loop.
     environment = {"OPENBLAS_NUM_THREADS": "1"} | (SIM_ENVIRONMENT if options.simulated else {})
-    return NodeSpec(arguments, environment | (camera_environment() if name == "camera" else {}))
+    return NodeSpec(arguments, environment | dds_environment(frames=name == "camera"))
 
 
-def camera_environment() -> dict[str, str]:
-    """For a process that publishes frames: our Fast DDS profile, unless the user has their own."""
+def dds_environment(frames: bool) -> dict[str, str]:
+    """Our Fast DDS profile, unless the user has their own. `frames` is for whoever sends those."""
     variable = "FASTRTPS_DEFAULT_PROFILES_FILE"
-    return {variable: os.environ.get(variable) or str(Path(__file__).with_name("fastdds.xml"))}
+    ours = Path(__file__).with_name("fastdds.xml" if frames else "discovery.xml")
+    return {variable: os.environ.get(variable) or str(ours)}

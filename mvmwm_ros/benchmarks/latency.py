@@ -15,7 +15,7 @@ from mvmwm_core.policy.action import Action
 from mvmwm_ros import messages, names
 from mvmwm_ros.benchmarks.quiet import quiet
 from mvmwm_ros.cli.connect import ros_context
-from mvmwm_ros.graph import SIM_NAMESPACE, Options, camera_environment, nodes
+from mvmwm_ros.graph import SIM_NAMESPACE, Options, dds_environment, nodes
 from mvmwm_ros.nodes.base import RELIABLE
 from mvmwm_ros.processes import running
 from mvmwm_ros.safety.protocol import Report
@@ -30,7 +30,7 @@ def measure() -> Figures:
     namespace = f"{SIM_NAMESPACE}_{os.getpid()}"
     policy = (spec for spec in nodes(Options(namespace=namespace)) if spec.name == "policy")
     with running(quiet(policy, never_blind=True)):
-        os.environ.update(camera_environment())
+        os.environ.update(dds_environment(frames=True))
         with ros_context(namespace):
             taken = _drive(Node("bench", namespace=namespace, enable_rosout=False))
     yield "ros_latency_median_ms", 1000 * float(np.median(taken))

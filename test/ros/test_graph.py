@@ -1,4 +1,5 @@
 from pathlib import Path
+from xml.etree import ElementTree
 
 import msgspec
 import pytest
@@ -36,6 +37,15 @@ def test_the_camera_gets_room_for_whole_frames_unless_the_user_has_a_profile(mon
     assert "<type>SHM</type>" in Path(listed(**REAL)["camera"].environment[variable]).read_text()
     monkeypatch.setenv(variable, "lab.xml")
     assert listed(**REAL)["camera"].environment[variable] == "lab.xml"
+
+
+def test_the_other_nodes_announce_themselves_often_unless_the_user_has_a_profile(monkeypatch):
+    variable = "FASTRTPS_DEFAULT_PROFILES_FILE"
+    monkeypatch.delenv(variable, raising=False)
+    profile = ElementTree.parse(listed(**REAL)["arm"].environment[variable])
+    assert profile.findtext(".//{*}leaseAnnouncement/{*}sec") == "0"
+    monkeypatch.setenv(variable, "lab.xml")
+    assert {spec.environment[variable] for spec in listed(**REAL).values()} == {"lab.xml"}
 
 
 def test_a_real_run_has_moveit_a_realsense_and_nothing_that_starts_it():
