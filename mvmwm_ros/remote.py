@@ -62,10 +62,11 @@ class Remote:
         (client, scout), name = self._clients[service], self.node.resolve_service_name(service)
         if not self.wait(client.service_is_ready, seconds):
             raise GraphError(f"nothing offers {name}; is the graph running, in this namespace?")
+        request = Trigger.Request()
         if service == _STOP:
-            response = self._ask(client, every=_AGAIN)
+            response = self._ask(client, request)
         else:
-            response = self._ask(scout, every=_AGAIN) and self._ask(client, every=_SILENCE)
+            response = self._ask(scout, request) and self._ask(client, request, every=_SILENCE)
         if response is None:
             raise Silence(f"{name} did not answer")
         return response
@@ -100,9 +101,10 @@ class Remote:
                 self.call(_STOP, 1.0)
             raise
 
-    def _ask(self, client: Any, every: float) -> Trigger.Response | None:
+    def _ask(self, client: Any, request: Any, every: float = _AGAIN) -> Any:
+        """Again `every` so many seconds, until it is answered. None if it never is."""
         for _ in range(round(_SILENCE / every)):
-            future = client.call_async(Trigger.Request())
+            future = client.call_async(request)
             if self.wait(future.done, every):
                 return future.result()
         return None

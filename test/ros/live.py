@@ -105,11 +105,11 @@ class Graph(Remote):
         client = self.node.create_client(SetParameters, f"{node}/set_parameters")
         assert self.wait(client.service_is_ready, 30)
         parameter = Parameter(name, value=value).to_parameter_msg()
-        future = client.call_async(SetParameters.Request(parameters=[parameter]))
-        assert self.wait(future.done, 10)
+        response = self._ask(client, SetParameters.Request(parameters=[parameter]))
+        assert response
         self.node.destroy_client(client)
         self.pause(0.02)
-        return future.result().results[0]
+        return response.results[0]
 
     def pause(self, seconds):
         self.wait(lambda: False, seconds)

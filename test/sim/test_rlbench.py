@@ -1,7 +1,6 @@
 """The RLBench adapter, over a fake CoppeliaSim."""
 
 import json
-import multiprocessing
 import os
 import signal
 import time
@@ -179,9 +178,8 @@ def test_all_simulators_step_before_any_is_waited_for(fake_coppeliasim):
 
 
 def test_a_ctrl_c_is_left_to_the_parent_even_while_a_simulator_starts(fake_coppeliasim, caplog):
-    others = set(multiprocessing.active_children())
     with closing(Simulators(1, "pick_cup", SPEC, **OPTIONS)) as envs:
-        (process,) = set(multiprocessing.active_children()) - others
+        process = envs.envs[0]._process
         os.kill(process.pid, signal.SIGINT)
         envs.reset(seed=[0])
         assert process.is_alive()
