@@ -59,6 +59,7 @@ class Options:
     camera_topic: str = _option("", "An Image or CompressedImage topic, instead of a camera")
     camera_fov: float = _option(0.0, "Degrees across the shorter side; 0 asks CameraInfo")
     camera_rotation: int = _option(0, "Degrees to turn frames clockwise: 0, 90, 180 or 270")
+    camera_mirror: bool = _option(False, "Flip frames left to right, before they are turned")
     dry_run: bool = _option(False, "Run everything but the motion")
     arm: str = _option("", "direct (the default in simulation, and only there) or moveit")
     provider: str = _option("auto", "Where the networks run: auto, cpu or cuda")
@@ -148,7 +149,7 @@ def nodes(options: Options, result: str = "") -> list[NodeSpec]:
 
     arm = options.arm or ("direct" if options.simulated else "moveit")
     camera = options.camera or ("" if options.simulated or options.camera_topic else "realsense")
-    sees = given("policy", "camera_fov", "camera_rotation", "provider")
+    sees = given("policy", "camera_fov", "camera_rotation", "camera_mirror", "provider")
     if options.camera_topic:
         # As typed, these are the user's own topics, outside our namespace.
         topics = (topic.strip().lstrip("/") for topic in options.camera_topic.split(","))

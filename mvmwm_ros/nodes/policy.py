@@ -14,7 +14,7 @@ from sensor_msgs.msg import Image, JointState
 
 from mvmwm_core.errors import ConfigError, InputError
 from mvmwm_core.policy.action import Action
-from mvmwm_core.policy.bundle import find
+from mvmwm_core.policy.bundle import Bundle, find
 from mvmwm_core.policy.frames import preprocess
 from mvmwm_core.policy.manifest import drivable
 from mvmwm_core.policy.policy import Policy
@@ -40,6 +40,9 @@ class PolicySettings(FeedLimits, frozen=True, kw_only=True):
     camera_rotation: Annotated[
         Literal[0, 90, 180, 270], Meta(description="Degrees to turn frames clockwise")
     ] = 0
+    camera_mirror: Annotated[
+        bool, Meta(description="Flip frames left to right, before they are turned")
+    ] = False
     surprise_limit: Annotated[
         float, Meta(gt=0, le=1e6, description="Surprise that halts; 1 is as calibrated at export")
     ] = 1.0
@@ -52,10 +55,12 @@ class PolicySettings(FeedLimits, frozen=True, kw_only=True):
 class PolicyNode(BaseNode):
     def __init__(self) -> None:
         super().__init__("policy")
-        live = ("camera_topic", "camera_fov", "camera_rotation")
+        live = ("camera_topic", "camera_fov", "camera_rotation", "camera_mirror")
         self._settings = settings = self.settings(PolicySettings, live)
         cv2.setNumThreads(settings.threads)
-        self._policy = Policy.load(settings.policy, settings.threads, settings.provider)
+        bundle = Bundle.load(settings.policy)
+        self._policy = Policy(bundle, settings.threads, settings.provider)
+        self._fingerprint = bundle.fingerprint
         self._manifest = drivable(self._policy.manifest)
         self._folder = str(find(settings.policy).resolve())
         self._commander = secrets.token_hex(4)
@@ -116,6 +121,7 @@ class PolicyNode(BaseNode):
         except InputError as error:
             self._on_error(feed, str(error))
             return
+        picture = picture[:, ::-1] if settings.camera_mirror else picture
         picture = np.rot90(picture, -settings.camera_rotation // 90)
         feed.offer(picture, arrival.source, arrival.age, arrival.arrived)
         if self._request is not None and all(feed.ready for feed in self._feeds):
@@ -183,7 +189,7 @@ class PolicyNode(BaseNode):
     def _heartbeat(self) -> None:
         problems = (self._fault, *(feed.problem(time.monotonic()) for feed in self._feeds))
         problem = next(filter(None, problems), Halt(Reason.NONE, ""))
-        running = self._folder, self._policy.provider, self._job
+        running = self._folder, self._policy.provider, self._job, self._fingerprint
         status = PolicyStatus(self._commander, problem.reason, problem.detail, *running)
         message = messages.from_status(status)
         self._statuses.publish(message)

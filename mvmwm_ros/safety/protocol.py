@@ -34,6 +34,7 @@ class Reason(StrEnum):
     ROBOT_MODE = "robot_mode"
     NO_PROGRESS = "no_progress"
     OFF_COURSE = "off_course"
+    CONTACT = "contact"
     MOTION_FAILED = "motion_failed"
     GRIPPER_FAILED = "gripper_failed"
     RECOVERY_FAILED = "recovery_failed"
@@ -86,6 +87,8 @@ class PolicyStatus(msgspec.Struct, frozen=True):
     provider: str = ""
     job: str = ""
     """The arm's job that the node last heard of."""
+    fingerprint: str = ""
+    """Of the networks that the node loaded, whatever its folder holds now."""
 
 
 class ArmStatus(msgspec.Struct, frozen=True):
