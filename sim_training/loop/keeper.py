@@ -7,6 +7,7 @@ from sim_training.loop.stopping import StopRequest
 from sim_training.loop.team import Team
 from sim_training.storage.checkpoints import Checkpoints, Progress, give_weights
 from sim_training.storage.metrics import MetricsLog
+from sim_training.storage.resuming import is_finished, resume_from
 from sim_training.storage.run import Run
 from sim_training.storage.starts import start_weights
 
@@ -16,15 +17,24 @@ class Keeper:
         self, run: Run, team: Team, learner: Learner, every_seconds: float, stop: StopRequest
     ) -> None:
         self.team, self._learner, self._every, self._stop = team, learner, every_seconds, stop
-        self._checkpoints = Checkpoints(run.subfolder("checkpoints"))
+        self._checkpoints = Checkpoints(run.folder / "checkpoints")
         self.progress = Progress()
-        if checkpoint := self._checkpoints.load():
-            tensors, self.progress = checkpoint
-            learner.load_state_dict(tensors)
-        elif start := run.record.config.init_from:
-            give_weights(learner.agent, start_weights(start), start)
+        self.finished = is_finished(run, self._checkpoints)
+        """Then nothing is restored, and nothing may be saved."""
+        if not self.finished:
+            self._restore(run)
         self._saved_at = time.monotonic()
-        self.metrics = MetricsLog(run, self.progress.metrics_bytes, self.seconds, team.leads)
+        keep_bytes = None if self.progress.exported else self.progress.metrics_bytes
+        self.metrics = MetricsLog(run, keep_bytes, self.seconds, team.leads and not self.finished)
+
+    def _restore(self, run: Run) -> None:
+        if checkpoint := resume_from(run, self._checkpoints):
+            tensors, self.progress = checkpoint
+            self._learner.load_state_dict(tensors)
+        elif start := run.record.config.init_from:
+            give_weights(self._learner.agent, start_weights(start), start)
+        if self.team.leads:
+            self._checkpoints.begin()
 
     def seconds(self) -> float:
         """Of the whole run, without the time it was stopped."""

@@ -4,6 +4,8 @@ import logging
 from pathlib import Path
 
 from mvmwm_core.errors import ConfigError, MvmwmError
+from sim_training.envs.mujoco.tasks.fitness import require_able_expert, require_four_marks
+from sim_training.envs.registry import TASKS, task_type
 from sim_training.envs.rlbench.catalogue import ENTRIES, entry_of
 from sim_training.envs.rlbench.install import require_rlbench
 from sim_training.envs.rlbench.stored import find_episodes, read_demo
@@ -40,8 +42,18 @@ def preflight(config: TrainConfig, out: Path, ranks: int) -> None:
         check_networks(config, spaces := spaces_of(config))
         if config.init_from:
             check_start(config, spaces)
+        if config.sim == "mujoco" and config.task not in TASKS:
+            _check_users_task(config)
     for remark in unused_sections(config, load_world(config.scene)):
         _log.warning(remark)
+
+
+def _check_users_task(config: TrainConfig) -> None:
+    kind, demos = task_type(config.task), config.demos
+    if demos.episodes or demos.relabel:
+        require_able_expert(config.task, kind)
+    if config.autoencoder.summary:
+        require_four_marks(config.task, kind)
 
 
 def _check_rlbench(config: TrainConfig) -> None:

@@ -86,7 +86,7 @@ def _gather(run: Run, replay: Replay, pause: Callable[[], None]) -> None:
 
 
 def _kept(folder: Path) -> dict[int, Path]:
-    return {int(path.stem): path for path in sorted(folder.glob("[0-9]*.safetensors"))}
+    return {int(path.stem): path for path in sorted(folder.glob("[0-9]" * 7 + ".safetensors"))}
 
 
 def _load(path: Path, *keys: str) -> Demo:

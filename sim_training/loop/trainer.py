@@ -28,6 +28,7 @@ from sim_training.playing.rollout import Finished, Player, play
 from sim_training.playing.tally import Tally, write_video
 from sim_training.progress import progress_bar
 from sim_training.storage.replay import Replay, Source
+from sim_training.storage.resuming import make_room_for_policy
 from sim_training.storage.run import Run
 
 _LOG_EPISODES = 32
@@ -60,35 +61,44 @@ class Trainer:
         torch.manual_seed(int(self._rng.integers(2**62)))
         self._batches = Batches(config, self._replay, learner, self._rng)
         self._updater = Updater(run, team, learner, self._batches, self._keeper.metrics)
-        _log.info(
-            "%s %s on %s in %s%s",
-            "resuming" if self._replay.found else "starting",
-            run.folder,
-            device,
-            "bfloat16" if learner.bfloat16 else "float32",
-            f", with {team.size} ranks" if team.size > 1 else "",
-        )
+        if self._keeper.finished:
+            _log.info("this run is finished; its policy is %s", run.policy)
+        else:
+            _log.info(
+                "%s %s on %s in %s%s",
+                "resuming" if self._replay.found else "starting",
+                run.folder,
+                device,
+                "bfloat16" if learner.bfloat16 else "float32",
+                f", with {team.size} ranks" if team.size > 1 else "",
+            )
         team.wait()  # Every rank has counted the same episodes before any adds one.
 
     def train(self) -> None:
+        with closing(self._keeper.metrics), closing(self._batches):
+            if self._keeper.finished:
+                return
+            if not self._keeper.progress.exported:
+                self._learn()
+            if self._team.leads:
+                self._export()
+
+    def _learn(self) -> None:
         demos, schedule = self._config.demos, self._config.schedule
         noise = demos.noise, demos.gripper_noise, demos.aim_noise
         imitates = self._config.learner == "bc"
         options: dict[str, Any] = {"key_poses": "labels"} if imitates else {"demo_noise": noise}
         options["max_steps"] = demos.max_steps
-        with closing(self._keeper.metrics), closing(self._batches):
-            if self._config.sim == "rlbench":
-                add_rlbench_demos(self._run, self._replay, self._keeper.pause)
-            else:
-                self._prefill("still", demonstrate, demos.stills, stills=True, **options)
-                self._prefill("demo", demonstrate, demos.episodes, **options)
-            at_random = RandomPlayer(self._rng, self._agent.spaces)
-            self._prefill("random", at_random, schedule.random_episodes)
-            self._pretrain("autoencoder", "2/5 autoencoder", schedule.autoencoder_updates)
-            self._pretrain("world_model", "3/5 world model", schedule.control_updates)
-            self._learn_online()
-            if self._team.leads:
-                self._export()
+        if self._config.sim == "rlbench":
+            add_rlbench_demos(self._run, self._replay, self._keeper.pause)
+        else:
+            self._prefill("still", demonstrate, demos.stills, stills=True, **options)
+            self._prefill("demo", demonstrate, demos.episodes, **options)
+        at_random = RandomPlayer(self._rng, self._agent.spaces)
+        self._prefill("random", at_random, schedule.random_episodes)
+        self._pretrain("autoencoder", "2/5 autoencoder", schedule.autoencoder_updates)
+        self._pretrain("world_model", "3/5 world model", schedule.control_updates)
+        self._learn_online()
 
     def _prefill(self, source: Source, player: Player, episodes: int, **options: Any) -> None:
         stored = {episode.number for episode in self._replay.found if episode.source == source}
@@ -113,7 +123,7 @@ class Trainer:
         config, schedule, progress = self._config, self._config.schedule, self._keeper.progress
         played = [episode for episode in self._replay.found if episode.source == "policy"]
         steps = min(sum(episode.rows - 1 for episode in played), schedule.steps)
-        if not schedule.steps or progress.exported:
+        if not schedule.steps:
             return None
         numbers = itertools.count(max((episode.number + 1 for episode in played), default=0))
         to_the_end = {"cameras": config.control_cameras, "steps_after_success": 0}
@@ -167,16 +177,14 @@ class Trainer:
         return shown.format_map(means)
 
     def _export(self) -> None:
-        folder, episodes = self._run.folder / "policy", self._config.evaluation.final_episodes
+        folder, episodes = self._run.policy, self._config.evaluation.final_episodes
         keeper = self._keeper
-        if keeper.progress.exported and folder.exists():
-            _log.info("this run is finished; its policy is %s", folder)
-            return
         # Here, as ONNX takes a second to load.
         from sim_training.exporting.bundling import export_run
 
         keeper.team = Team()  # The other ranks have ended.
         keeper.save()
+        make_room_for_policy(self._run)
         with self._bar("5/5 export", episodes, "episodes") as bar:
 
             def on_step(finished: int) -> None:
@@ -184,7 +192,7 @@ class Trainer:
                 keeper.pause()
 
             tally = export_run(self._run, folder, on_step)
-        if tally.outcomes:
+        if tally.outcomes and not keeper.progress.exported:
             keeper.metrics.write("export", self._config.schedule.steps, tally.means())
         keeper.progress.exported = True
         keeper.save()

@@ -1,6 +1,10 @@
-"""Checkpoints: tensors in one file, then the manifest that makes it count. Two are kept."""
+"""Checkpoints: tensors in one file, then the manifest that makes it count. Two are kept.
+
+A file that the manifest doesn't list may be the user's, so it is neither replaced nor deleted.
+"""
 
 import hashlib
+import itertools
 import logging
 from collections.abc import Mapping
 from pathlib import Path
@@ -36,13 +40,28 @@ class _Entry(msgspec.Struct, frozen=True):
 
     @property
     def name(self) -> str:
-        return f"{self.number:06d}.safetensors"
+        return _name(self.number)
 
 
 class Checkpoints:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._good: _Entry | None = None
+
+    @property
+    def begun(self) -> bool:
+        return (self._folder / _MANIFEST).exists()
+
+    @property
+    def exported(self) -> bool:
+        """Whether one was saved after the run's export, even if it is damaged now."""
+        return any(entry.progress.exported for entry in self._entries())
+
+    def begin(self) -> None:
+        """An empty manifest tells a run that has no checkpoint yet from one that lost them."""
+        self._folder.mkdir(exist_ok=True)
+        if not self.begun:
+            write_whole(self._folder / _MANIFEST, b"[]")
 
     def load(self) -> tuple[dict[str, Tensor], Progress] | None:
         """The newest checkpoint that is whole; None if none was ever written."""
@@ -64,30 +83,35 @@ class Checkpoints:
                 raise RunError(f"{name} is not finite; the last checkpoint stays as it is")
         data = save({name: tensor.contiguous() for name, tensor in tensors.items()})
         previous = [self._good] if self._good else []
-        number = self._good.number + 1 if self._good else 0
+        numbers = itertools.count(self._good.number + 1 if self._good else 0)
+        number = next(n for n in numbers if not (self._folder / _name(n)).exists())
         entry = _Entry(number, hashlib.sha256(data).hexdigest(), msgspec.structs.replace(progress))
         write_whole(self._folder / entry.name, data)
+        # While the manifest still lists them, so that a crash leaves none behind for good.
+        for name in {old.name for old in self._entries()} - {e.name for e in (entry, *previous)}:
+            (self._folder / name).unlink(missing_ok=True)
         write_whole(self._folder / _MANIFEST, msgspec.json.encode([entry, *previous]))
         self._good = entry
-        for path in self._folder.glob("*.safetensors"):
-            if path.name not in {kept.name for kept in (entry, *previous)}:
-                path.unlink()
 
     def _entries(self) -> list[_Entry]:
-        path = self._folder / _MANIFEST
-        if not path.exists():
+        if not self.begun:
             return []
+        path = self._folder / _MANIFEST
         try:
             return msgspec.json.decode(path.read_bytes(), type=list[_Entry])
         except msgspec.DecodeError as error:
             raise RunError(f"{path} is damaged: {error}") from error
 
 
+def _name(number: int) -> str:
+    return f"{number:06d}.safetensors"
+
+
 def last_weights(run: Path) -> dict[str, Tensor]:
     """The agent's, in a run's last checkpoint."""
     checkpoint = Checkpoints(run / "checkpoints").load()
     if checkpoint is None:
-        raise RunError(f"{run} has no checkpoint yet")
+        raise RunError(f"{run} has no checkpoint: none was saved yet, or they were removed")
     return owned_by("agent", checkpoint[0])
 
 

@@ -19,18 +19,18 @@ class MetricsLog:
     """Writes at once and in this thread, so that a full disk is an error where it happens."""
 
     def __init__(
-        self, run: Run, keep_bytes: int, seconds: Callable[[], float], writes: bool = True
+        self, run: Run, keep_bytes: int | None, seconds: Callable[[], float], writes: bool = True
     ) -> None:
-        """Rows past `keep_bytes` came after the checkpoint, and are about to be made again.
+        """Rows past `keep_bytes` came after the checkpoint, and are about to be made again; None
+        keeps all.
 
         Of several ranks, only one `writes`.
         """
         self._run, self._seconds, self._writes = run, seconds, writes
         if not writes:
             return
-        path = run.folder / METRICS
-        kept = path.read_bytes()[:keep_bytes] if path.exists() else b""
-        self._rows = path.open("ab")
+        kept = run.metrics(keep_bytes)
+        self._rows = (run.folder / METRICS).open("ab")
         self._rows.truncate(len(kept))
         self._events = RecordWriter(
             (run.subfolder("tensorboard") / "events.out.tfevents").open("wb")

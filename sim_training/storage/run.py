@@ -1,5 +1,6 @@
 """A run's folder: what it is a run of, and the lock that keeps a second process out."""
 
+import re
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,6 +18,7 @@ from mvmwm_core.policy.action import ActionSpec
 from mvmwm_core.policy.poses import PROPRIOCEPTION_SIZE
 from mvmwm_core.settings import Tree, as_tree, flatten
 from sim_training.envs.games.env import make_game
+from sim_training.envs.mujoco.tasks.sources import edited_files, task_files
 from sim_training.envs.registry import task_type
 from sim_training.envs.rlbench.catalogue import entry_of
 from sim_training.envs.simulation import Brief
@@ -27,6 +29,11 @@ from sim_training.settings.relevance import why_unused
 FORMAT_VERSION = 1
 METRICS = "metrics.jsonl"
 _RECORD, _LOCK, _BRIEF = "run.json", "lock", "demos/brief.json"
+_HALF_WRITTEN = re.compile(
+    rf"(checkpoints/\d{{6,}}|demos/\d{{7,}}|episodes/[a-z]+-\d{{7,}}-\d+)\.safetensors\{PARTIAL}"
+    rf"|pictures/[a-z]+-\d{{7,}}\.png\{PARTIAL}|videos/\d{{7,}}\{PARTIAL}\.mp4"
+)
+"""What a killed run leaves of files whose names it may not use again."""
 
 
 class Record(msgspec.Struct, frozen=True):
@@ -41,6 +48,8 @@ class Record(msgspec.Struct, frozen=True):
     commit: str | None
     world: World | None = None
     """What `config.scene` described."""
+    task_files: dict[str, str] = {}
+    """The checksums of a user's task's code and files."""
 
 
 @dataclass(frozen=True)
@@ -68,8 +77,29 @@ class Run:
         """Whether an RLBench run has its action bounds yet."""
         return (self.folder / _BRIEF).is_file()
 
+    @property
+    def policy(self) -> Path:
+        """The folder of its bundle."""
+        return self.folder / "policy"
+
+    def metrics(self, most_bytes: int | None = None) -> bytes:
+        """Whole lines only, as the last may be half written."""
+        path = self.folder / METRICS
+        data = path.read_bytes()[:most_bytes] if path.exists() else b""
+        return data[: data.rfind(b"\n") + 1]
+
+    def require_same_task(self) -> None:
+        task, recorded = self.record.config.task, self.record.task_files
+        if recorded and (edited := edited_files(task, task_type(task), recorded)):
+            raise RunError(
+                f"{self.folder} was started with another version of the task {task}: "
+                f"{', '.join(edited)} changed since. Undo that, or train into another --out, "
+                f"where `--init-from {self.folder}` keeps what this run has learned"
+            )
+
     def brief(self) -> Brief:
         if self.record.action:
+            self.require_same_task()  # Simulators that start now would load the edited one.
             brief = task_type(self.record.config.task).brief()
             return msgspec.structs.replace(brief, action=self.record.action)
         try:
@@ -109,8 +139,10 @@ def claim(folder: Path, config: TrainConfig, command: str) -> Iterator[Run]:
             write_whole(folder / _RECORD, msgspec.json.format(record))
         run = Run.open(folder)
         _require_same(run, config, world)
-        for partial in folder.glob(f"*/*{PARTIAL}*"):
-            partial.unlink()
+        run.require_same_task()
+        for path in folder.glob(f"*/*{PARTIAL}*"):
+            if _HALF_WRITTEN.fullmatch(path.relative_to(folder).as_posix()):
+                path.unlink()
         yield run
     finally:
         lock.release()
@@ -137,8 +169,12 @@ def turns(config: TrainConfig) -> bool:
 
 
 def _new_record(config: TrainConfig, world: World | None, command: str) -> Record:
-    action = task_type(config.task).action_spec if config.sim == "mujoco" else None
-    return Record(FORMAT_VERSION, config, spaces_of(config), action, command, _commit(), world)
+    action, files = None, {}
+    if config.sim == "mujoco":
+        kind = task_type(config.task)
+        action, files = kind.action_spec, task_files(config.task, kind)
+    spaces = spaces_of(config)
+    return Record(FORMAT_VERSION, config, spaces, action, command, _commit(), world, files)
 
 
 def settings_of(config: TrainConfig, world: World | None) -> Tree:

@@ -32,6 +32,18 @@ def test_the_previous_checkpoint_stands_in_for_a_damaged_one(checkpoints, tmp_pa
         stored(tmp_path)
 
 
+def test_only_its_own_checkpoints_are_deleted_or_replaced(checkpoints, tmp_path):
+    names = "best", "000000", "000003", "000002 copy"
+    copies = [tmp_path / f"{name}.safetensors" for name in names]
+    for path in copies:
+        path.write_text("mine")
+    for value in (4.0, 5.0, 6.0):
+        save(checkpoints, value)
+    assert stored(tmp_path) == 6
+    assert all(path.read_text() == "mine" for path in copies)
+    assert len(list(tmp_path.glob("*.safetensors"))) == len(copies) + 2
+
+
 def test_nothing_that_is_not_finite_is_saved(checkpoints, tmp_path):
     with pytest.raises(RunError, match="w is not finite"):
         save(checkpoints, float("inf"))

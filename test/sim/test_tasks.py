@@ -10,12 +10,14 @@ import cv2
 import numpy as np
 import pytest
 
-from mvmwm_core.errors import ConfigError
+from mvmwm_core.errors import ConfigError, RunError
 from mvmwm_core.policy.bundle import Bundle
-from sim_training.commands import evaluate
+from sim_training.cli.train import parse_train
+from sim_training.commands import evaluate, export, train
 from sim_training.envs.registry import TASKS, make_env, task_type
 from sim_training.envs.setups import MOUNTED
 from sim_training.envs.worlds import World
+from sim_training.storage.run import claim
 
 OTHERS = [name for name in TASKS if name != "pick_cup"]
 MANUAL = (Path(__file__).parents[2] / "docs" / "tasks.md").read_text()
@@ -145,6 +147,99 @@ def changed_example(tmp_path, monkeypatch):
 def test_a_mistake_in_a_task_is_named(changed_example, old, new, cause):
     with pytest.raises(ConfigError, match=cause):
         task_type(changed_example(old, new))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("< 0.03", "< 0.0", "0 of 20 .* in 20, it gripped the object, but `success` stayed false"),
+        ("self.grip_point, gripper_open=False", "self.grip_point, True", "never gripped"),
+        ("return there and", "return True or", "`success` was true before it moved"),
+        (
+            "    def reward",
+            "    def marks(self): return np.ones((5, 3))\n    def reward",
+            "5 points",
+        ),
+    ],
+)
+def test_a_task_that_cant_be_learned_is_not_trained(changed_example, tmp_path, old, new, cause):
+    task_type(name := changed_example(old, new)).max_steps = 40
+    with pytest.raises(ConfigError, match=cause):
+        train(["--task", name, "--preset", "keypoint", "--out", str(tmp_path / "run")])
+    assert not (tmp_path / "run").exists()
+
+
+def tetrahedron(side):
+    corners = "".join(f"v {x} {y} {z}\n" for x, y, z in side * np.eye(4, 3))
+    return corners + "f 1 2 3\nf 4 2 1\nf 4 3 2\nf 4 1 3\n"
+
+
+SCATTERED = {
+    "scattered.py": EXAMPLE.replace("return 4.0", "return PRIZE")
+    + """
+    def build(self, spec):
+        spec.add_mesh(name="knob", file="knob.obj")
+        spec.body("block").add_geom(type=mujoco.mjtGeom.mjGEOM_MESH, meshname="knob", contype=0)
+        lamp = mujoco.MjSpec.from_file("lamp/lamp.xml")
+        spec.attach(lamp, prefix="lamp", frame=spec.worldbody.add_frame())
+
+import mujoco
+from scattered_prizes import PRIZE
+""",
+    "scattered_prizes.py": "PRIZE = 2 * float(open('half.txt').read())",
+    "half.txt": "2.0\n",
+    "knob.obj": tetrahedron(0.02),
+    "lamp/lamp.xml": """<mujoco><compiler meshdir="meshes"/><asset><mesh file="shade.obj"/></asset>
+    <worldbody><body><geom type="mesh" mesh="shade" pos="2 0 0"/></body></worldbody></mujoco>""",
+    "lamp/meshes/shade.obj": tetrahedron(0.2),
+}
+
+
+@pytest.fixture
+def scattered(tmp_path, monkeypatch):
+    """Writes a task of several files into a new working directory, and opens its one run."""
+    import mujoco  # After our own modules, which choose its OpenGL.
+
+    def start(changes):
+        home = tmp_path / f"home {len(list(tmp_path.iterdir()))}"
+        for name, text in (SCATTERED | changes).items():
+            (home / name).parent.mkdir(parents=True, exist_ok=True)
+            (home / name).write_bytes(text.encode())
+        monkeypatch.chdir(home)
+        monkeypatch.syspath_prepend(home)
+        for module in ("scattered", "scattered_prizes"):
+            sys.modules.pop(module, None)
+        mujoco.mj_clearCache(mujoco.mj_getCache())
+        flags = ["--task", "scattered:StackBlock", "--preset", "debug", "--out", "unused"]
+        with claim(tmp_path / "run", parse_train(flags).run_config(), "") as run:
+            return run
+
+    return start
+
+
+def test_a_mesh_in_millimetres_is_named(scattered):
+    with pytest.raises(
+        ConfigError, match=r"mesh, 'knob', that is \d\d\.?\d? m across.*millimetres"
+    ):
+        scattered({"knob.obj": tetrahedron(20)})
+
+
+def test_a_run_refuses_its_task_once_any_of_its_files_is_edited(scattered, tmp_path):
+    run = scattered({})
+    assert run.record.task_files.keys() == SCATTERED.keys()
+    for name, text in SCATTERED.items():
+        with pytest.raises(RunError, match=f"another version .*: {name} changed since"):
+            scattered({name: text.replace("2", "3", 1)})
+    with pytest.raises(RunError, match="another version"):
+        run.brief()
+    with pytest.raises(RunError, match="another version"):
+        export([str(run.folder), "--out", str(tmp_path / "policy")])
+
+
+def test_a_task_that_was_only_moved_commented_and_saved_on_windows_is_the_same(scattered):
+    run, code = scattered({}), SCATTERED["scattered.py"].replace("Put the red", "Place the red")
+    files = SCATTERED | {"scattered.py": f"\N{BOM}# Mine.\n\n{code}"}
+    assert scattered({name: text.replace("\n", "\r\n") for name, text in files.items()}) == run
 
 
 def test_a_missing_module_is_told_from_a_missing_import():

@@ -256,7 +256,8 @@ def test_the_shipped_policy_adapts_on_stills_and_keeps_its_skill(tmp_path):
 
 
 def test_a_non_finite_loss_never_reaches_a_checkpoint(story, tmp_path):
-    out = shutil.copytree(story.out, tmp_path / "run", ignore=shutil.ignore_patterns("checkpoints"))
+    results = shutil.ignore_patterns("checkpoints", "metrics.jsonl", "policy")
+    out = shutil.copytree(story.out, tmp_path / "run", ignore=results)
     for path in out.glob("episodes/*"):
         episode = load_file(path)
         save_file(episode | {"action": np.full_like(episode["action"], np.nan)}, path)

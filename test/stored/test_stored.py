@@ -49,7 +49,9 @@ def test_a_runs_episodes_and_a_bundles_weights_can_be_learned_from(sample, monke
         "sim_training.loop.trainer.Trainer._export", lambda self: self._keeper.save()
     )
     shutil.rmtree("run/checkpoints")
-    start = ["--init-from", "run/policy", "--schedule.steps", "0"]
+    Path("run/metrics.jsonl").unlink()
+    Path("run/policy").rename("policy")
+    start = ["--init-from", "policy", "--schedule.steps", "0"]
     for out, flags, updates in (("run", [], 3), ("next", start, 2)):
         assert train(["--config", "tiny.yaml", "--out", out, *flags]) == 0
         assert Checkpoints(Path(out, "checkpoints")).load()[0]["actor:updates"] == updates

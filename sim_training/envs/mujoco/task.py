@@ -1,6 +1,7 @@
 """What the MuJoCo tasks share. A task, ours or a user's, is a subclass of `Task`."""
 
 from abc import ABC, abstractmethod
+from pathlib import Path
 from typing import ClassVar, NamedTuple
 
 import mujoco
@@ -23,11 +24,11 @@ from sim_training.envs.views import View, aimed_from
 from sim_training.envs.worlds import World
 
 STEP = Box((-0.03, -0.03, -0.03), (0.03, 0.03, 0.03))
+MARKS = 4
 
 _REWARD_SCALE = 0.2
 _TOPPLED = np.cos(np.radians(60))
 _PLACEMENT_TRIES = 10_000
-_MARKS = 4
 _SETTLE_SECONDS = 0.05
 _GRIPPER_CHECKS = 12
 _LONGEST_MOVE = 30
@@ -54,6 +55,11 @@ def nearness(a: Vector | float, b: Vector | float) -> float:
     return float(np.exp(-np.linalg.norm(a - b) / _REWARD_SCALE))
 
 
+def _assets(spec: mujoco.MjSpec) -> list[Path]:
+    shapes = [Path(spec.meshdir, each.file) for each in (*spec.meshes, *spec.hfields) if each.file]
+    return shapes + [Path(spec.texturedir, each.file) for each in spec.textures if each.file]
+
+
 class Task(ABC):
     """Say what stands where, and write `success`, `reward` and `waypoint`."""
 
@@ -76,6 +82,8 @@ class Task(ABC):
         try:
             spec = table_spec(self.objects)
             self.build(spec)
+            self.assets = _assets(spec)
+            """The files that MuJoCo reads for it."""
             if world:
                 furnish(spec)
             self.scene = scene = Scene(spec)
@@ -168,7 +176,7 @@ class Task(ABC):
     def marks(self) -> Vector:
         """Four points of the objects, for `keypoints`: by default, their other sites."""
         points = self.scene.data.site_xpos[self._marks] if self._marks.size else self.target.xpos
-        return np.resize(points, (_MARKS, 3))
+        return np.resize(points, (MARKS, 3))
 
     # The rest is what an environment needs: see `Simulation`.
 

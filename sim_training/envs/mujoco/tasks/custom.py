@@ -12,12 +12,17 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+import mujoco
 import numpy as np
 
 from mvmwm_core.errors import ConfigError, MvmwmError
 from sim_training.envs.mujoco.expert import Waypoint
 from sim_training.envs.mujoco.task import Place, Task
+from sim_training.envs.mujoco.tasks.sources import noting_reads
 from sim_training.envs.simulation import Brief
+
+_LARGEST_OBJECT, _LARGEST_SCENERY = 2.0, 20.0
+"""Metres."""
 
 
 class _MistakeError(Exception):
@@ -29,7 +34,8 @@ def custom_task(module: str, name: str) -> type[Task]:
     if os.getcwd() not in sys.path:
         sys.path.append(os.getcwd())
     try:
-        _check(kind := _import(module, name))
+        with noting_reads(module):
+            _check(kind := _import(module, name))
     except _MistakeError as mistake:
         raise ConfigError(f"the task {module}:{name} {mistake}") from mistake
     except Exception as error:  # The user's code may raise any.
@@ -98,11 +104,27 @@ def _check_settings(kind: type[Task]) -> None:
 def _rehearse(kind: type[Task]) -> None:
     """One episode of its expert, without pictures."""
     task = kind(None)
+    _check_meshes(task)
     task.reset(np.random.default_rng(0))
     for _ in range(min(task.max_steps, Task.max_steps)):
         _check_answers(task)
         if task.success or task.lost or not task.execute(task.expert()):
             break
+
+
+def _check_meshes(task: Task) -> None:
+    """CAD programs save millimetres, and MuJoCo takes them for metres without a word."""
+    model = task.scene.model
+    placed = {model.body(name).id for name in task.places}
+    for geom in np.flatnonzero(model.geom_type == mujoco.mjtGeom.mjGEOM_MESH):
+        on_table = model.body_rootid[model.geom_bodyid[geom]] in placed
+        across = 2 * model.geom_size[geom].max()
+        if across > (_LARGEST_OBJECT if on_table else _LARGEST_SCENERY):
+            raise _MistakeError(
+                f"has a mesh, {model.mesh(model.geom_dataid[geom]).name!r}, that is {across:.3g} m "
+                "across. MuJoCo reads meshes in metres: if it is in millimetres, give `add_mesh` "
+                "scale=[0.001] * 3"
+            )
 
 
 def _check_answers(task: Task) -> None:
