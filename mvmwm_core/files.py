@@ -1,9 +1,34 @@
 """Writes that survive a crash or a full disk: a file is whole, or as it was before."""
 
 import os
+import tempfile
 from pathlib import Path
 
+from mvmwm_core.errors import MvmwmError
+
 PARTIAL = ".partial"
+
+
+def check_output(path: Path, *endings: str) -> None:
+    """Before the work: that a file with one of these endings can be written there."""
+    if path.suffix.lower() not in endings:
+        problem = f"its name must end in {' or '.join(endings)}"
+    elif path.is_dir():
+        problem = "it is a folder"
+    elif not path.parent.is_dir():
+        problem = f"there is no folder {path.parent}"
+    else:
+        return check_writable(path.parent)
+    raise MvmwmError(f"cannot write {path}: {problem}")
+
+
+def check_writable(folder: Path) -> None:
+    """It, or else the nearest folder above it that exists."""
+    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    try:
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise MvmwmError(f"cannot write in {nearest}: {error.strerror}") from error
 
 
 def write_whole(path: Path, data: bytes) -> None:

@@ -1,6 +1,6 @@
 """Pictures and videos for people to look at."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import cv2
@@ -8,15 +8,26 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mvmwm_core.errors import MvmwmError
-from mvmwm_core.files import PARTIAL
+from mvmwm_core.files import PARTIAL, check_output, write_whole
 
 Picture = NDArray[np.uint8]
 
+PICTURE_ENDINGS = (".png", ".jpg", ".jpeg")
+VIDEO_ENDING = ".mp4"
 _LINE = 22
 
 
 def encode_png(picture: Picture) -> bytes:
-    return cv2.imencode(".png", cv2.cvtColor(picture, cv2.COLOR_RGB2BGR))[1].tobytes()
+    return _encode(picture, ".png")
+
+
+def save_picture(path: Path, picture: Picture) -> None:
+    """In the format that its name says, one of `PICTURE_ENDINGS`."""
+    write_whole(path, _encode(picture, path.suffix))
+
+
+def _encode(picture: Picture, ending: str) -> bytes:
+    return cv2.imencode(ending, cv2.cvtColor(picture, cv2.COLOR_RGB2BGR))[1].tobytes()
 
 
 def decode_png(data: bytes) -> Picture:
@@ -50,10 +61,7 @@ class VideoWriter:
     """
 
     def __init__(self, path: Path, fps: float) -> None:
-        if path.suffix != ".mp4":
-            raise MvmwmError(f"cannot write the video {path}: its name must end in .mp4")
-        if not path.parent.is_dir():
-            raise MvmwmError(f"cannot write the video {path}: there is no folder {path.parent}")
+        check_output(path, VIDEO_ENDING)
         self._path, self._fps, self._frames = path, fps, 0
         self._partial = path.with_suffix(f"{PARTIAL}.mp4")  # OpenCV goes by the ending.
         self._writer: cv2.VideoWriter | None = None
@@ -79,3 +87,21 @@ class VideoWriter:
             self._partial.unlink(missing_ok=True)
             raise MvmwmError(f"cannot write all of the video {self._path}; is its disk full?")
         self._partial.replace(self._path)
+
+    def discard(self) -> None:
+        """Whatever has the video's name stays as it is."""
+        if self._writer is not None:
+            self._writer.release()
+            self._writer = None
+            self._partial.unlink(missing_ok=True)
+
+
+def save_video(path: Path, frames: Iterable[Picture], fps: float) -> None:
+    """All of the frames, or nothing."""
+    video = VideoWriter(path, fps)
+    try:
+        for frame in frames:
+            video.add(frame)
+        video.close()
+    finally:
+        video.discard()

@@ -9,9 +9,8 @@ from typing import get_args
 import msgspec
 
 from mvmwm_core.errors import BundleError, too_new
-from mvmwm_core.files import PARTIAL, write_whole
+from mvmwm_core.files import PARTIAL, check_writable, write_whole
 from mvmwm_core.policy.manifest import (
-    NETWORKS,
     AnyManifest,
     GameActions,
     GameManifest,
@@ -25,11 +24,13 @@ MANIFEST = "policy.json"
 AGENT = "agent.safetensors"
 """All networks, for training to start from."""
 SHIPPED = Path(__file__).with_name("bundles")
+_FILE_ENDINGS = (".onnx", ".pt", ".pth", ".safetensors", ".json", ".zip", ".tar", ".gz", ".tgz")
 
 
 class _Heading(msgspec.Struct):
     format_version: int
     action_kind: str = ""
+    checksums: dict[str, object] = {}
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,13 @@ class Bundle:
         # A fixed name, so that what a killed export left is cleared by the next.
         scratch = folder.with_name(f".{folder.name}{PARTIAL}")
         new, old = scratch / "new", scratch / "old"
-        shutil.rmtree(scratch, ignore_errors=True)
+
+        def clear() -> None:
+            if old.exists() and not folder.exists():
+                old.rename(folder)
+            shutil.rmtree(scratch, ignore_errors=True)
+
+        clear()
         try:
             new.mkdir(parents=True)
             for name, data in {**self.files, MANIFEST: msgspec.json.format(manifest)}.items():
@@ -81,9 +88,7 @@ class Bundle:
                 folder.rename(old)
             new.rename(folder)
         finally:
-            if old.exists() and not folder.exists():
-                old.rename(folder)
-            shutil.rmtree(scratch, ignore_errors=True)
+            clear()
 
 
 def find(name: str | Path) -> Path:
@@ -98,16 +103,27 @@ def find(name: str | Path) -> Path:
 
 
 def check_replaceable(folder: Path) -> None:
+    """That a bundle can be saved there, and would replace only what another's manifest lists."""
+    check_writable(folder.resolve().parent)
     if not folder.exists():
+        if folder.suffix.lower() in _FILE_ENDINGS:
+            raise BundleError(f"a bundle is a folder, not a {folder.suffix} file; rename {folder}")
         return
     if not folder.is_dir():
         raise BundleError(f"{folder} is a file, not a folder")
-    references = (path.name for path in folder.glob("reference_*.png"))
-    ours = {MANIFEST, *NETWORKS, AGENT, *references}
+    try:
+        listed = _heading((folder / MANIFEST).read_text(encoding="utf-8-sig")).checksums
+    except (FileNotFoundError, msgspec.DecodeError, UnicodeDecodeError):
+        listed = {}
+    ours = {MANIFEST, *listed} if listed else set()
     if others := sorted(path.name for path in folder.iterdir() if path.name not in ours):
         raise BundleError(
             f"{folder} holds {others[0]}, which is no part of a bundle; choose another"
         )
+
+
+def _heading(text: str) -> _Heading:
+    return msgspec.json.decode(text, type=_Heading)
 
 
 def _read_manifest(folder: Path) -> AnyManifest:
@@ -118,7 +134,7 @@ def _read_manifest(folder: Path) -> AnyManifest:
         raise BundleError(f"{folder} is not a whole bundle: {MANIFEST} is missing{hint}")
     try:
         text = path.read_text(encoding="utf-8-sig")
-        heading = msgspec.json.decode(text, type=_Heading)
+        heading = _heading(text)
         if (found := heading.format_version) > FORMAT_VERSION:
             raise BundleError(too_new(f"the bundle {folder}", found, FORMAT_VERSION))
         if heading.action_kind in get_args(GameActions):

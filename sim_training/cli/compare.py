@@ -11,7 +11,7 @@ from msgspec import Meta
 
 from mvmwm_core.arguments import parse
 from mvmwm_core.errors import ConfigError
-from mvmwm_core.files import write_whole
+from mvmwm_core.files import check_output
 from sim_training.envs.views import ViewLevel
 
 _INTERVAL = "95% interval"
@@ -24,6 +24,7 @@ class Compare:
 
     runs: tyro.conf.Positional[tuple[Path, ...]]
     out: Path = Path("compare.png")
+    """A .png, .jpg, .pdf or .svg file for the curves."""
     views: tuple[ViewLevel, ...] = ()
     """Also test each run's exported policy from these. A run keeps its results."""
     episodes: Annotated[int, Meta(ge=1, le=10**6)] = 100
@@ -37,20 +38,22 @@ def main(arguments: Sequence[str]) -> int:
     if not options.runs:
         raise ConfigError("name at least one run")
 
-    from sim_training.reports.comparison import Curve, draw_curves, grouped, summary
+    from sim_training.reports.charts import CHART_ENDINGS, save_chart
+    from sim_training.reports.comparison import Curve, comparable, draw_curves, grouped, summary
     from sim_training.reports.tested import tested_success
 
+    check_output(options.out, *CHART_ENDINGS)
     folders = {folder.resolve(): folder for folder in options.runs}  # No run counts twice.
     curves = [Curve.read(folder) for folder in folders.values()]
     groups = grouped(curves)
-    write_whole(options.out, draw_curves(groups))
+    save_chart(options.out, draw_curves(groups))
 
     def tested(runs: list[Curve], views: ViewLevel) -> dict[str, Any]:
         return summary(runs, lambda curve: tested_success(curve.run, views, options.episodes))
 
     results = {
         name: summary(runs) | {views: tested(runs, views) for views in options.views}
-        for name, runs in groups.items()
+        for name, runs in comparable(groups).items()
     }
     if options.json:
         print(json.dumps(results))
@@ -61,12 +64,13 @@ def main(arguments: Sequence[str]) -> int:
 
 
 def _table(results: dict[str, Any], metric: str, tests: Sequence[str]) -> list[str]:
-    """In Markdown, the best first."""
+    """In Markdown, and of those with the same tasks, the best first."""
     title, style = _COLUMNS[metric]
     head = ["Group", title, _INTERVAL]
     head += [cell for views in tests for cell in (f"From {views}", _INTERVAL)] + ["Runs", "Tasks"]
     rows = [head, ["---"] * len(head)]
-    for name, result in sorted(results.items(), key=lambda item: -item[1][metric]):
+    ranked = sorted(results.items(), key=lambda item: (sorted(item[1]["tasks"]), -item[1][metric]))
+    for name, result in ranked:
         rows.append(row := [name])
         for part in (result, *(result[views] for views in tests)):
             interval = " to ".join(map(style.format, part["interval"] or ()))

@@ -11,7 +11,7 @@ from msgspec import Meta
 
 from mvmwm_core.arguments import parse
 from mvmwm_core.errors import ConfigError
-from mvmwm_core.files import write_whole
+from mvmwm_core.files import check_output, check_writable
 from mvmwm_core.policy.bundle import Bundle
 from mvmwm_core.policy.manifest import GameManifest
 from mvmwm_core.policy.policy import Policy
@@ -41,7 +41,7 @@ class Evaluate:
     json: bool = False
     """Print one JSON object and nothing else."""
     map: Path | None = None
-    """A PNG file for a chart of success against the camera's azimuth and elevation."""
+    """A .png, .jpg, .pdf or .svg file for a chart of success against the camera's place."""
     failures: Path | None = None
     """A folder for a video of each failed episode."""
 
@@ -55,11 +55,14 @@ def main(arguments: Sequence[str]) -> int:
     if options.blind and manifest.action_kind != "delta_position":
         raise ConfigError("--blind counts halts, and a policy of key poses has no surprise")
     if options.map:
+        from sim_training.reports.charts import CHART_ENDINGS, save_chart
         from sim_training.reports.view_map import draw_view_map
 
         options.map.parent.mkdir(parents=True, exist_ok=True)
+        check_output(options.map, *CHART_ENDINGS)
     if options.failures:
         options.failures.mkdir(parents=True, exist_ok=True)
+        check_writable(options.failures)
 
     from sim_training.envs.env import BLIND_STEPS
     from sim_training.playing.evaluation import evaluate_policy
@@ -94,7 +97,7 @@ def main(arguments: Sequence[str]) -> int:
             print(f"surprise would have halted an arm in {halts} of them")
     if options.map:
         successes = [outcome["success_rate"] for outcome in tally.outcomes]
-        write_whole(options.map, draw_view_map(angles, successes, title))
+        save_chart(options.map, draw_view_map(angles, successes, title))
     return 0
 
 

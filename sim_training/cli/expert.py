@@ -10,6 +10,8 @@ import tyro
 from msgspec import Meta
 
 from mvmwm_core.arguments import parse
+from mvmwm_core.files import check_output
+from mvmwm_core.video import VIDEO_ENDING
 from sim_training.envs.seeds import Seed, Split
 from sim_training.envs.setups import CameraName
 from sim_training.envs.views import ViewLevel
@@ -33,12 +35,14 @@ class Expert:
     """plain, random, held_out, or a scene file."""
     episodes: Annotated[int, Meta(ge=1, le=10**6)] = 20
     seed: Seed = 0
-    video: Path = Path("expert.mp4")
-    """For the first few episodes side by side, with a row for each camera."""
+    video: str = "expert.mp4"
+    """For the first few episodes side by side, with a row for each camera; '' writes none."""
 
 
 def main(arguments: Sequence[str]) -> int:
     options = parse(Expert, "expert", arguments)
+    if options.video:
+        check_output(Path(options.video), VIDEO_ENDING)
     world = load_world(options.scene)
 
     from sim_training.envs.parallel import env_maker
@@ -57,6 +61,7 @@ def main(arguments: Sequence[str]) -> int:
         tally = Tally.of(played, count)
     steps = tally.means()["mean_steps"]
     print(f"{options.task}: {tally}; {steps:.0f} steps on average")
-    write_video(options.video, tally.films)
-    print(f"video: {options.video}")
+    if options.video:
+        write_video(Path(options.video), tally.films)
+        print(f"video: {options.video}")
     return 0

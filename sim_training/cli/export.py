@@ -7,6 +7,7 @@ from pathlib import Path
 import tyro
 
 from mvmwm_core.arguments import parse
+from mvmwm_core.policy.bundle import check_replaceable
 from mvmwm_core.policy.manifest import Weights
 from sim_training.progress import progress_bar
 
@@ -28,6 +29,8 @@ def main(arguments: Sequence[str]) -> int:
     from sim_training.storage.run import Run
 
     run = Run.open(options.run)
+    check_replaceable(options.out)
+    run.require_same_task()
 
     from sim_training.exporting.bundling import export_run
 

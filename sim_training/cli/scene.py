@@ -8,8 +8,8 @@ import numpy as np
 import tyro
 
 from mvmwm_core.arguments import parse
-from mvmwm_core.files import write_whole
-from mvmwm_core.video import encode_png, enlarge, tile
+from mvmwm_core.files import check_output
+from mvmwm_core.video import PICTURE_ENDINGS, enlarge, save_picture, tile
 from sim_training.envs.seeds import Seed, Split, episode_seed
 from sim_training.envs.views import ViewLevel
 from sim_training.envs.worlds import load_world, usual_level
@@ -28,10 +28,12 @@ class Preview:
     """By default the scene file's own camera ranges, or else medium."""
     seed: Seed = 0
     out: Path = Path("scene.png")
+    """A .png or .jpg file."""
 
 
 def main(arguments: Sequence[str]) -> int:
     options = parse(Preview, "scene", arguments)
+    check_output(options.out, *PICTURE_ENDINGS)
     world = load_world(options.scene)
 
     from sim_training.envs.registry import make_env
@@ -40,6 +42,6 @@ def main(arguments: Sequence[str]) -> int:
     with make_env(options.task, world, views=options.views or usual_level(world), cameras=1) as env:
         pictures = np.array([env.reset(seed=seed)[0][0] for seed in seeds])
     sheet = tile(pictures.reshape(_ROWS, _COLUMNS, *pictures.shape[1:]))
-    write_whole(options.out, encode_png(enlarge(sheet, 2)))
+    save_picture(options.out, enlarge(sheet, 2))
     print(f"wrote {options.out}")
     return 0

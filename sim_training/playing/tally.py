@@ -9,7 +9,7 @@ import numpy as np
 
 from mvmwm_core.policy.policy import Policy
 from mvmwm_core.scores import describe
-from mvmwm_core.video import VideoWriter, enlarge, tile
+from mvmwm_core.video import enlarge, save_video, tile
 from sim_training.envs.env import BLIND_STEPS
 from sim_training.playing.rollout import Array, Episode, Finished
 
@@ -110,8 +110,5 @@ class Tally:
 
 def write_video(path: Path, films: list[Array]) -> None:
     """Episodes side by side, and a row for each camera. Short ones hold their last frame."""
-    video = VideoWriter(path, fps=5)
-    for t in range(max(map(len, films))):
-        frames = [film[min(t, len(film) - 1)] for film in films]
-        video.add(enlarge(tile(np.stack(frames, axis=1)), 2))
-    video.close()
+    moments = ([film[min(t, len(film) - 1)] for film in films] for t in range(max(map(len, films))))
+    save_video(path, (enlarge(tile(np.stack(frames, axis=1)), 2) for frames in moments), fps=5)

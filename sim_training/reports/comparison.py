@@ -1,9 +1,9 @@
 """Runs, grouped by what differs between them, and scored as in the paper."""
 
-import io
+import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, PercentFormatter
-from scipy.stats import bootstrap
+from scipy.stats import bootstrap, t
 
 from mvmwm_core.errors import RunError
 from mvmwm_core.settings import Tree
@@ -51,13 +51,11 @@ class Curve:
 
     @classmethod
     def read(cls, folder: Path) -> "Curve":
-        run, path = Run.open(folder), folder / METRICS
-        # What follows the last newline is being written.
-        lines = path.read_bytes().rpartition(b"\n")[0] if path.exists() else b""
+        run = Run.open(folder)
         try:
-            rows = msgspec.json.Decoder(_Row).decode_lines(lines)
+            rows = msgspec.json.Decoder(_Row).decode_lines(run.metrics())
         except msgspec.DecodeError as error:
-            raise RunError(f"{path} is damaged: {error}") from error
+            raise RunError(f"{folder / METRICS} is damaged: {error}") from error
         config = run.record.config
         # A run that never acts while it learns, as an imitator's, is evaluated only at its export.
         group = "evaluation" if config.schedule.steps else "export"
@@ -74,6 +72,7 @@ def grouped(curves: Sequence[Curve]) -> dict[str, list[Curve]]:
     settings to tell it from the others."""
     if len(_by(curves, lambda curve: curve.metric)) > 1:
         raise RunError("games have returns and the arm's tasks success rates; compare them apart")
+    curves = _with_versions(curves)
     tasks = _by(curves, lambda curve: curve.task).values()
     ignored = {"task", "seed"} | {
         key for key in _FOLLOW_THE_TASK if all(len(_by_values(runs, [key])) == 1 for runs in tasks)
@@ -85,6 +84,18 @@ def grouped(curves: Sequence[Curve]) -> dict[str, list[Curve]]:
     return _by_values(curves, telling or ["method"])
 
 
+def comparable(groups: dict[str, list[Curve]]) -> dict[str, list[Curve]]:
+    """The groups, if all ran on the same tasks. Otherwise their means would say more of the tasks
+    than of the groups, so each is split by task."""
+    if len({frozenset(curve.task for curve in curves) for curves in groups.values()}) == 1:
+        return groups
+    return {
+        f"{name}, task={task}": runs
+        for name, curves in groups.items()
+        for task, runs in _by(curves, lambda curve: curve.task).items()
+    }
+
+
 def final_score(curve: Curve) -> float:
     return float(curve.scores[-LAST:].mean())
 
@@ -92,28 +103,42 @@ def final_score(curve: Curve) -> float:
 def summary(
     curves: Sequence[Curve], score: Callable[[Curve], float] = final_score
 ) -> dict[str, Any]:
-    """Every task counts alike. The 95% interval resamples each task's runs, so it needs two."""
+    """Every task counts alike. The 95% intervals need two runs of each."""
     tasks = _by(curves, lambda curve: curve.task)
     scores = [np.array(list(map(score, runs))) for runs in tasks.values()]
 
     def mean(*strata: Array, axis: int = -1) -> Array:
         return np.asarray(np.mean([stratum.mean(axis) for stratum in strata], axis=0))
 
-    interval = None
+    metric, interval, resampled = curves[0].metric, None, None
     if min(map(len, scores)) > 1:
         result = bootstrap(scores, mean, method="percentile", random_state=0)
-        interval = [float(bound) for bound in result.confidence_interval]
+        resampled = [float(bound) for bound in result.confidence_interval]
+        interval = float(mean(*scores)) + _margin(scores) * np.array([-1, 1])
+        interval = (interval.clip(0, 1) if metric == "success_rate" else interval).tolist()
     return {
-        curves[0].metric: float(mean(*scores)),
+        metric: float(mean(*scores)),
         "interval": interval,
+        "bootstrap_interval": resampled,
         "runs": len(curves),
         "tasks": list(tasks),
     }
 
 
-def draw_curves(groups: dict[str, list[Curve]]) -> bytes:
-    """A PNG with a panel for each task: each group's mean, and a band from its worst to its best
-    run, as far as all of its runs have come."""
+def _margin(scores: Sequence[Array]) -> float:
+    """Student's t with Welch's degrees of freedom. The paper's bootstrap never reaches beyond the
+    runs that it has, so with a few of them it misses the true mean far more often than 5%."""
+    counts = np.array([len(runs) for runs in scores])
+    variances = np.array([runs.var(ddof=1) for runs in scores]) / counts
+    if not variances.any():
+        return 0.0
+    freedom = variances.sum() ** 2 / (variances**2 / (counts - 1)).sum()
+    return float(t.ppf(0.975, freedom) * np.sqrt(variances.sum()) / len(scores))
+
+
+def draw_curves(groups: dict[str, list[Curve]]) -> Figure:
+    """A panel for each task: each group's mean, and a band from its worst to its best run,
+    as far as all of its runs have come."""
     tasks = sorted({curve.task for curves in groups.values() for curve in curves})
     metric = next(iter(groups.values()))[0].metric
     rows, columns = -(-len(tasks) // _COLUMNS), min(len(tasks), _COLUMNS)
@@ -134,9 +159,22 @@ def draw_curves(groups: dict[str, list[Curve]]) -> bytes:
             axes.fill_between(steps, rates.min(0), rates.max(0), color=f"C{number}", alpha=0.2)
     for text in figure.legend(lines.values(), lines, loc="outside lower center").get_texts():
         text.set_parse_math(False)
-    picture = io.BytesIO()
-    figure.savefig(picture, format="png")
-    return picture.getvalue()
+    return figure
+
+
+def _with_versions(curves: Sequence[Curve]) -> list[Curve]:
+    """A user's task that was edited between two runs counts as two tasks."""
+
+    def version(curve: Curve) -> str:
+        files = curve.run.record.task_files
+        return hashlib.sha256(msgspec.json.encode(files)).hexdigest()[:6] if files else ""
+
+    tasks = _by(curves, lambda curve: curve.task)
+    edited = {task for task, runs in tasks.items() if len(_by(runs, version).keys() - {""}) > 1}
+    return [
+        replace(curve, task=f"{curve.task}@{version(curve)}") if curve.task in edited else curve
+        for curve in curves
+    ]
 
 
 def _by_values(curves: Sequence[Curve], keys: Sequence[str]) -> dict[str, list[Curve]]:

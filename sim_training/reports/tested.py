@@ -15,9 +15,10 @@ def tested_success(run: Run, views: ViewLevel, episodes: int) -> float:
     """In the scene that it trained in, on the episodes that `mvmwm eval` plays by default."""
     if run.record.config.is_game:
         raise ConfigError(f"--views is for the arm's tasks, not {run.record.config.task}")
-    bundle = Bundle.load(run.folder / "policy")
+    bundle = Bundle.load(run.policy)
     path = run.subfolder("tests") / f"{bundle.fingerprint}-{views}-{episodes}.json"
     if not path.exists():
+        run.require_same_task()
         with counting(f"{run.folder}, {views}", episodes) as count:
             tally = evaluate_policy(bundle, episodes, count, views, run.record.world)
         write_whole(path, msgspec.json.encode(tally.means()))

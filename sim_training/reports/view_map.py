@@ -1,7 +1,5 @@
 """A chart of success against where the camera was."""
 
-import io
-
 import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
@@ -10,8 +8,8 @@ from scipy.stats import binned_statistic_2d
 _BINS = (6, 3)
 
 
-def draw_view_map(angles: ArrayLike, successes: ArrayLike, title: str) -> bytes:
-    """A PNG. `angles` (N, 2) are each episode's azimuth and elevation, in degrees."""
+def draw_view_map(angles: ArrayLike, successes: ArrayLike, title: str) -> Figure:
+    """`angles` (N, 2) are each episode's azimuth and elevation, in degrees."""
     (azimuth, elevation), won = np.transpose(angles), np.asarray(successes, bool)
     rates, columns, rows, _ = binned_statistic_2d(azimuth, elevation, 100.0 * won, bins=_BINS)
     figure = Figure(figsize=(8, 4), layout="constrained")
@@ -23,6 +21,4 @@ def draw_view_map(angles: ArrayLike, successes: ArrayLike, title: str) -> bytes:
     axes.set_title(title, parse_math=False)
     figure.colorbar(cells, label="success (%)")
     figure.legend(loc="outside lower center", ncols=2)
-    picture = io.BytesIO()
-    figure.savefig(picture, format="png")
-    return picture.getvalue()
+    return figure

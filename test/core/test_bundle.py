@@ -62,11 +62,25 @@ def test_saving_replaces_a_bundle_and_nothing_else(folder):
     assert (folder / "notes.txt").read_text() == "mine"
 
 
-def test_a_failed_save_leaves_the_old_bundle(folder, monkeypatch):
+@pytest.mark.parametrize("name", ["reference_lab.png", "encoder.onnx", "policy.json"])
+def test_a_file_is_not_a_bundles_by_its_name_alone(tmp_path, folder, name):
+    mine = folder if name.endswith(".png") else tmp_path / "mine"
+    mine.mkdir(exist_ok=True)
+    (mine / name).write_text('{"mine": true}')
+    with pytest.raises(BundleError, match=f"holds {name}"):
+        Bundle.load("pick_cup").save(mine)
+    assert (mine / name).read_text() == '{"mine": true}'
+
+
+@pytest.mark.parametrize("after_a_kill", [False, True])
+def test_a_failed_save_leaves_the_old_bundle(folder, monkeypatch, after_a_kill):
     def full(descriptor):
         raise OSError(28, "No space left on device")
 
     bundle = Bundle.load(folder)
+    if after_a_kill:  # Between a save's two renames.
+        (scratch := folder.with_name(f".{folder.name}.partial")).mkdir()
+        folder.rename(scratch / "old")
     monkeypatch.setattr("os.fsync", full)
     with pytest.raises(OSError, match="No space"):
         bundle.save(folder)
