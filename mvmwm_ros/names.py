@@ -5,6 +5,8 @@ REPORT = "mvmwm/report"
 STATUS = "mvmwm/status"
 POLICY_STATUS = "mvmwm/policy_status"
 POLICY_INPUT = "mvmwm/policy_input"
+OPERATOR = "mvmwm/operator"
+"""The name of the job that a command of ours is waiting for, as a heartbeat."""
 PREVIEW = "mvmwm/preview"
 OWN_CAMERA = "mvmwm/capture/image_raw"
 """The camera node's."""
@@ -32,8 +34,9 @@ SIM_RESET = "sim_robot/reset"
 SIM_OUTCOME = "sim_robot/succeeded"
 
 
-def service(name: str) -> str:
-    return f"mvmwm/{name}"
+def service(name: str, attended: bool = False) -> str:
+    """An `attended` job runs only while heartbeats on `OPERATOR` name it."""
+    return f"mvmwm/attended/{name}" if attended else f"mvmwm/{name}"
 
 
 def camera(name: str) -> str:

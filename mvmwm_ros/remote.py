@@ -6,17 +6,25 @@ from contextlib import suppress
 from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticStatus
+from rcl_interfaces.msg import SetParametersResult
+from rcl_interfaces.srv import SetParameters
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
+from rclpy.parameter import Parameter
+from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
 from mvmwm_core.errors import MvmwmError
 from mvmwm_ros import messages, names
-from mvmwm_ros.nodes.base import LATCHED, RELIABLE
+from mvmwm_ros.nodes.base import BEST_EFFORT, LATCHED, RELIABLE
+from mvmwm_ros.safety.dispatch import JOBS
 from mvmwm_ros.safety.protocol import ArmStatus, PolicyStatus
 
-_SILENCE, _AGAIN = 5.0, 0.25
-_STOP, _SIMULATED = names.service("stop"), (names.SIM_RESET, names.SIM_OUTCOME)
+_SILENCE, _AGAIN, _BEAT = 5.0, 0.25, 0.05
+_TRIES = 3
+_STOP, _SINCE_STOP = names.service("stop"), names.service("since_stop")
+_JOBS = {names.service(job, attended) for job in JOBS for attended in (False, True)}
+_SIMULATED = (names.SIM_RESET, names.SIM_OUTCOME)
 
 
 class GraphError(MvmwmError):
@@ -27,6 +35,10 @@ class Silence(GraphError):
     """A node was asked, and may yet do it."""
 
 
+class Overtaken(GraphError):
+    """A `stop` came after the operator had asked for a job, and before that job moved."""
+
+
 class Remote:
     """It spins `node` itself, and only while it waits."""
 
@@ -34,10 +46,14 @@ class Remote:
         self.node = node
         self.arm: ArmStatus | None = None
         self.policy: PolicyStatus | None = None
+        self.asked_at: float | None = None
+        """When the operator asked for the next job, on the monotonic clock, if that was before it
+        is begun here. Any `stop` since then cancels it."""
         self._heard_at = 0.0
         self._clients: dict[str, Any] = {}
         self._executor = SingleThreadedExecutor()
         self._executor.add_node(node)
+        self._beats = node.create_publisher(String, names.OPERATOR, BEST_EFFORT)
         node.create_subscription(DiagnosticStatus, names.STATUS, self._on_arm, LATCHED)
         node.create_subscription(DiagnosticStatus, names.POLICY_STATUS, self._on_policy, RELIABLE)
 
@@ -49,50 +65,63 @@ class Remote:
             self._executor.spin_once(timeout_sec=0.02)
         return True
 
-    def call(self, service: str, seconds: float = 10.0) -> Trigger.Response:
+    def call(
+        self, service: str, seconds: float = 10.0, asked_at: float | None = None
+    ) -> Trigger.Response:
         """Until a node has discovered a client, DDS drops its requests, or only their answers.
 
         Clients are discovered in the order that they were made. So a younger one first asks a
         harmless question until it is answered. `stop` can't wait, but is itself harmless to repeat.
         """
+        asked_at = asked_at or time.monotonic()
         if service not in self._clients:
-            question = names.SIM_OUTCOME if service in _SIMULATED else names.service("check_start")
-            both = (service, question)
+            both = (service, names.SIM_OUTCOME if service in _SIMULATED else _SINCE_STOP)
             self._clients[service] = [self.node.create_client(Trigger, name) for name in both]
-        (client, scout), name = self._clients[service], self.node.resolve_service_name(service)
-        if not self.wait(client.service_is_ready, seconds):
-            raise GraphError(f"nothing offers {name}; is the graph running, in this namespace?")
-        request = Trigger.Request()
+        client, scout = self._clients[service]
+        self._await_server(client, seconds)
         if service == _STOP:
-            response = self._ask(client, request)
+            return self._ask(client, Trigger.Request())
+        if service in _JOBS:
+            self._check_no_stop(scout, asked_at)
         else:
-            response = self._ask(scout, request) and self._ask(client, request, every=_SILENCE)
-        if response is None:
-            raise Silence(f"{name} did not answer")
-        return response
+            self._ask(scout, Trigger.Request())
+        return self._ask(client, Trigger.Request(), every=_SILENCE)
 
-    def begin(self, service: str, patience: float = 0.0) -> str:
-        """Call one of the arm's services, for `patience` seconds while it refuses; name its job."""
-        deadline = time.monotonic() + patience
-        while not (response := self.call(names.service(service), max(patience, 10))).success:
-            if time.monotonic() > deadline:
+    def begin(self, service: str, patience: float = 0.0, attended: bool = False) -> str:
+        """Call one of the arm's services, for `patience` seconds while it refuses; name its job.
+
+        Unless it is `attended`, the job runs to its end whatever becomes of this process.
+        """
+        name, began = names.service(service, attended), time.monotonic()
+        asked_at, self.asked_at = self.asked_at or began, None
+        while not (response := self.call(name, max(patience, 10), asked_at)).success:
+            if time.monotonic() > began + patience:
                 raise GraphError(f"{service} was refused: {response.message}")
             self.wait(lambda: False, 0.1)
+        if attended:  # It has not moved yet, and the request may have been slower than a `stop`.
+            try:
+                self._check_no_stop(self._clients[name][1], asked_at)
+            except Overtaken:
+                self.call(_STOP)
+                raise
         return str(response.message)
 
-    def outcome(self, job: str) -> ArmStatus:
+    def outcome(self, job: str, attended: bool = False) -> ArmStatus:
         """Wait for a job to end; the arm node bounds how long that takes."""
         self._heard_at = time.monotonic()
-        while not self.wait(lambda: self.arm and self.arm.job == job and not self.arm.active, 0.5):
-            if time.monotonic() - self._heard_at > _SILENCE:
-                raise Silence("the arm node went silent")
-        assert self.arm is not None
-        return self.arm
+        while time.monotonic() - self._heard_at <= _SILENCE:
+            if attended:
+                self._beats.publish(String(data=job))
+            if self.wait(lambda: self.arm and self.arm.job == job and not self.arm.active, _BEAT):
+                assert self.arm is not None
+                return self.arm
+        raise Silence("the arm node went silent")
 
     def run(self, service: str, patience: float = 0.0) -> ArmStatus:
-        """A whole job. If this process is interrupted or loses track of it, the arm is stopped."""
+        """A whole job. If this process is interrupted or loses track of it, it stops the arm. If
+        it is killed or frozen, the arm node misses its heartbeat and halts."""
         try:
-            return self.outcome(self.begin(service, patience))
+            return self.outcome(self.begin(service, patience, attended=True), attended=True)
         except KeyboardInterrupt:
             self.call(_STOP, 1.0)
             raise
@@ -101,13 +130,39 @@ class Remote:
                 self.call(_STOP, 1.0)
             raise
 
+    def set(
+        self, node: str, name: str, value: object, seconds: float = 10.0
+    ) -> SetParametersResult:
+        """Change a parameter of a running node."""
+        client = self.node.create_client(SetParameters, f"{node}/set_parameters")
+        try:
+            self._await_server(client, seconds)
+            parameter = Parameter(name, value=value).to_parameter_msg()
+            return self._ask(client, SetParameters.Request(parameters=[parameter])).results[0]
+        finally:
+            self.node.destroy_client(client)
+
+    def _await_server(self, client: Any, seconds: float) -> None:
+        if not self.wait(client.service_is_ready, seconds):
+            raise GraphError(
+                f"nothing offers {client.service_name}; is the graph running, in this namespace?"
+            )
+
+    def _check_no_stop(self, scout: Any, asked_at: float) -> None:
+        """Two durations are compared, so the arm's machine may have any clock. A slow answer
+        makes the last `stop` seem later than it was, and so the question is repeated."""
+        for _ in range(_TRIES):
+            if float(self._ask(scout, Trigger.Request()).message) > time.monotonic() - asked_at:
+                return
+        raise Overtaken("`stop` was called after this was asked for, so nothing has moved")
+
     def _ask(self, client: Any, request: Any, every: float = _AGAIN) -> Any:
-        """Again `every` so many seconds, until it is answered. None if it never is."""
+        """Again `every` so many seconds, until it is answered."""
         for _ in range(round(_SILENCE / every)):
             future = client.call_async(request)
             if self.wait(future.done, every):
                 return future.result()
-        return None
+        raise Silence(f"{client.service_name} did not answer")
 
     def _on_arm(self, message: DiagnosticStatus) -> None:
         self.arm = messages.to_status(message, ArmStatus)

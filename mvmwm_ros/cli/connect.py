@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import rclpy
 from rclpy.node import Node
 
-from mvmwm_ros.cli.options import GraphOptions
+from mvmwm_ros.cli.options import TYPED_AT, GraphOptions
 from mvmwm_ros.graph import SIM_ENVIRONMENT, SIM_NAMESPACE, absolute_namespace
 from mvmwm_ros.joining import start_ros
 from mvmwm_ros.remote import GraphError, Remote
@@ -21,11 +21,15 @@ def ros_context(namespace: str) -> Iterator[None]:
     if namespace.startswith(SIM_NAMESPACE):
         os.environ.update(SIM_ENVIRONMENT)
     start_ros()
-    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Each ends a command as Ctrl-C does, unless it is ignored, as under nohup.
+    fatal = [n for n in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(n) == signal.SIG_DFL]
+    for number in fatal:
+        signal.signal(number, signal.default_int_handler)
     try:
         yield
     finally:
-        signal.signal(signal.SIGTERM, previous)
+        for number in fatal:
+            signal.signal(number, signal.SIG_DFL)
         rclpy.shutdown()
 
 
@@ -35,6 +39,7 @@ def connect(options: GraphOptions, required: bool = True) -> Iterator[Remote]:
     namespace = absolute_namespace(options.namespace)
     with ros_context(namespace):
         remote = Remote(Node(f"operator_{os.getpid()}", namespace=namespace, enable_rosout=False))
+        remote.asked_at = TYPED_AT
         if not remote.wait(lambda: remote.arm and remote.policy, _DISCOVERY) and required:
             absent = "policy" if remote.arm else "arm"
             raise GraphError(f"no {absent} node runs in {namespace}; launch it, or see --namespace")

@@ -1,6 +1,10 @@
 """What the operator's commands have in common."""
 
+import time
 from dataclasses import dataclass
+
+TYPED_AT = time.monotonic()
+"""About when the command was entered, as each imports this before ROS."""
 
 
 @dataclass(frozen=True, kw_only=True)

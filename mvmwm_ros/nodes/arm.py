@@ -1,14 +1,14 @@
 """The arm node: the only one that commands the robot, and only through the guard."""
 
 import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from diagnostic_msgs.msg import DiagnosticStatus
 from msgspec import Meta
+from msgspec.structs import replace
 from sensor_msgs.msg import JointState
-from std_srvs.srv import Trigger
+from std_msgs.msg import String
 
 from mvmwm_core.errors import ConfigError
 from mvmwm_core.policy.bundle import Bundle
@@ -16,7 +16,9 @@ from mvmwm_core.policy.manifest import drivable
 from mvmwm_ros import messages, names
 from mvmwm_ros.backends.requirements import require_packages
 from mvmwm_ros.backends.settings import BackendSettings
-from mvmwm_ros.nodes.base import LATCHED, RELIABLE, BaseNode, PolicyName
+from mvmwm_ros.nodes.base import BEST_EFFORT, LATCHED, RELIABLE, BaseNode, PolicyName
+from mvmwm_ros.nodes.services import Services
+from mvmwm_ros.safety.dispatch import Dispatcher
 from mvmwm_ros.safety.protocol import ArmStatus, Halt, PolicyStatus, Reason, Report
 from mvmwm_ros.safety.site import SIMULATED, Site, read_site
 from mvmwm_ros.safety.supervisor import Supervisor
@@ -44,7 +46,8 @@ class ArmNode(BaseNode):
             self.require_sim_namespace()
         elif settings.arm != "moveit" or not settings.site:
             raise ConfigError("a real robot needs arm:=moveit and site:=FILE")
-        manifest = drivable(Bundle.load(settings.policy).manifest)
+        bundle = Bundle.load(settings.policy)
+        manifest, self._fingerprint = drivable(bundle.manifest), bundle.fingerprint
         site = read_site(Path(settings.site).expanduser()) if settings.site else SIMULATED
         spec = site.restrict(manifest)
         self._robot = self._connect(settings, site)
@@ -56,10 +59,11 @@ class ArmNode(BaseNode):
         )
         self.create_subscription(JointState, names.STEP, self._on_step, RELIABLE)
         self.create_subscription(DiagnosticStatus, names.POLICY_STATUS, self._on_policy, RELIABLE)
-        for name in ("start", "stop", "home", "release", "recover", "test_motion", "check_start"):
-            self.create_service(
-                Trigger, names.service(name), self._service(getattr(supervisor, name))
-            )
+        self._dispatcher = dispatcher = Dispatcher(supervisor)
+        self.create_subscription(
+            String, names.OPERATOR, lambda beat: dispatcher.beat(beat.data), BEST_EFFORT
+        )
+        self._requests = Services(self)
         self.every(_TICK, self._tick)
         self.every(_HEARTBEAT, self._heartbeat)
         dry = ", in a dry run" if settings.dry_run else ""
@@ -82,32 +86,32 @@ class ArmNode(BaseNode):
 
         return FrankaRobot(self, settings, site)
 
-    def _tick(self) -> None:
+    def _listen(self) -> None:
+        """Before anything that may move the arm, so that a waiting `stop` comes first."""
         self._robot.state.poll()
-        self._supervisor.tick()
+        for request in self._requests.take():
+            self._dispatcher.hear(request)
+
+    def _tick(self) -> None:
+        self._listen()
+        self._dispatcher.tick()
 
     def _on_step(self, message: JointState) -> None:
-        self._robot.state.poll()
+        self._listen()
         try:
             self._supervisor.receive(messages.to_step(message))
         except Halt as halt:
             self._supervisor.halt(halt)
 
     def _on_policy(self, message: DiagnosticStatus) -> None:
-        self._supervisor.guard.hear(messages.to_status(message, PolicyStatus), time.monotonic())
-
-    def _service(self, call: Callable[[], None]) -> Callable[..., Trigger.Response]:
-        """A service answers at once, with the name of its job; `mvmwm/status` tells the rest."""
-
-        def answer(request: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
-            self._robot.state.poll()
-            try:
-                call()
-            except Halt as refusal:
-                return Trigger.Response(success=False, message=str(refusal))
-            return Trigger.Response(success=True, message=self._supervisor.status.job)
-
-        return answer
+        status = messages.to_status(message, PolicyStatus)
+        if status.fingerprint not in ("", self._fingerprint):
+            detail = (
+                f"the policy node runs {status.policy} with the checksum {status.fingerprint}, and "
+                f"the arm node has the limits of {self._fingerprint}; launch both with one policy"
+            )
+            status = replace(status, reason=Reason.NOT_READY, detail=detail)
+        self._supervisor.guard.hear(status, time.monotonic())
 
     def _publish(self, news: ArmStatus | Report) -> None:
         if isinstance(news, Report):

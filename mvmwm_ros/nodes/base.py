@@ -14,7 +14,7 @@ from rclpy.clock import Clock, ClockType
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.parameter import Parameter
-from rclpy.qos import DurabilityPolicy, QoSProfile
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.timer import Timer
 
 from mvmwm_core.errors import ConfigError, MvmwmError
@@ -28,6 +28,7 @@ S = TypeVar("S", bound=msgspec.Struct)
 SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 RELIABLE = QoSProfile(depth=20)
 LATCHED = QoSProfile(depth=20, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+BEST_EFFORT = QoSProfile(depth=20, reliability=ReliabilityPolicy.BEST_EFFORT)
 PolicyName = Annotated[str, Meta(description="A shipped policy's name, or a bundle's folder")]
 
 _ROS_OWN = re.compile(r"use_sim_time|start_type_description_service|qos_overrides\..*")

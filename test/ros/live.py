@@ -11,9 +11,7 @@ from pathlib import Path
 
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticStatus
-from rcl_interfaces.srv import SetParameters
 from rclpy.node import Node
-from rclpy.parameter import Parameter
 from sensor_msgs.msg import JointState
 
 from mvmwm_core.policy.action import Action
@@ -102,14 +100,9 @@ class Graph(Remote):
         return met
 
     def set(self, node, name, value):
-        client = self.node.create_client(SetParameters, f"{node}/set_parameters")
-        assert self.wait(client.service_is_ready, 30)
-        parameter = Parameter(name, value=value).to_parameter_msg()
-        response = self._ask(client, SetParameters.Request(parameters=[parameter]))
-        assert response
-        self.node.destroy_client(client)
+        result = super().set(node, name, value, 30)
         self.pause(0.02)
-        return response.results[0]
+        return result
 
     def pause(self, seconds):
         self.wait(lambda: False, seconds)

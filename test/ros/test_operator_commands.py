@@ -14,13 +14,14 @@ import numpy as np
 import pytest
 from diagnostic_msgs.msg import DiagnosticArray
 from live import MVMWM, Graph, mvmwm
+from std_srvs.srv import Trigger
 
 from mvmwm_core.errors import MvmwmError
 from mvmwm_core.policy.bundle import SHIPPED, Bundle
 from mvmwm_ros import messages, names
 from mvmwm_ros.cli.trial import _run
 from mvmwm_ros.recording import default_folder, read_recording
-from mvmwm_ros.safety.protocol import ArmStatus
+from mvmwm_ros.safety.protocol import ArmStatus, PolicyStatus
 from mvmwm_ros.series import Attempt, Series
 
 FAULTY = Path(__file__).parents[1] / "sim" / "faulty.py"
@@ -145,6 +146,37 @@ def test_a_trial_killed_while_it_saves_keeps_its_earlier_verdicts(graph, tmp_pat
     assert os.listdir(tmp_path) == ["trial.json"]
 
 
+def stand_in(run):
+    """For a `Remote`."""
+    return SimpleNamespace(run=run, wait=lambda *_: None, policy=PolicyStatus("me"))
+
+
+@pytest.mark.parametrize("during", ["the question", "the episode"])
+def test_an_episode_of_another_policy_is_not_scored(tmp_path, capsys, during):
+    series, jobs = Series(viewpoints=1, positions=1, policy=""), []
+
+    def relaunch(now):
+        if now == during:
+            remote.policy = PolicyStatus("new", fingerprint="other")
+
+    def run(job, patience):
+        jobs.append(job)
+        relaunch("the episode")
+        return ArmStatus("done")
+
+    def operator(question):
+        if "release" in jobs:
+            raise EOFError
+        relaunch("the question")
+        return ""
+
+    remote = stand_in(run)
+    with pytest.raises(EOFError):
+        _run(remote, series, tmp_path / "trial.json", operator)
+    assert "the graph now runs other" in capsys.readouterr().out
+    assert (series.attempts, "start" in jobs) == ([], during == "the episode")
+
+
 def test_a_verdict_outlasts_a_full_disk(tmp_path, monkeypatch):
     def full(descriptor):
         raise OSError(errno.ENOSPC, "No space left on device")
@@ -156,9 +188,70 @@ def test_a_verdict_outlasts_a_full_disk(tmp_path, monkeypatch):
         monkeypatch.setattr("os.fsync", fsync if "No space left" in prompt else full)
         return ""
 
-    monkeypatch.setattr("builtins.input", operator)
-    _run(SimpleNamespace(run=lambda *_: done), series, tmp_path / "trial.json")
+    _run(stand_in(lambda *_: done), series, tmp_path / "trial.json", operator)
     assert json.loads((tmp_path / "trial.json").read_text())["attempts"][0]["success"]
+
+
+@pytest.mark.parametrize("job", ["home", "release", "test_motion", "start", "recover"])
+def test_a_stop_beats_requests_that_waited_with_it_for_a_stalled_arm_node(graph, job):
+    graph.call(names.SIM_RESET)
+    clients = [graph.node.create_client(Trigger, names.service(name)) for name in (job, "stop")]
+    graph._ask(graph.node.create_client(Trigger, names.service("since_stop")), Trigger.Request())
+    before = graph.run("release", patience=30).job
+    graph.processes["arm"].send_signal(signal.SIGSTOP)
+    try:
+        calls = [clients[index].call_async(Trigger.Request()) for index in (0, 0, 1)]
+        graph.pause(0.3)
+    finally:
+        graph.processes["arm"].send_signal(signal.SIGCONT)
+    assert graph.wait(lambda: all(call.done() for call in calls), 30)
+    assert [call.result().success for call in calls] == [False, False, True]
+    assert graph.arm.job == before
+    assert graph.call(names.service("release")).success
+
+
+@pytest.mark.parametrize(
+    ("command", "ending", "detail"),
+    [
+        ("trial", signal.SIGHUP, "called stop"),
+        ("trial", signal.SIGKILL, "is silent"),
+        ("doctor --move", signal.SIGSTOP, "is silent"),
+    ],
+)
+def test_whatever_ends_a_command_ends_its_motion(graph, tmp_path, command, ending, detail):
+    graph.call(names.SIM_RESET)
+    words, before = [MVMWM, *command.split(), "--namespace", graph.namespace], graph.arm.job
+    with subprocess.Popen(words, cwd=tmp_path, stdin=subprocess.PIPE) as process:
+        try:
+            process.stdin.write(b"\n\n")
+            process.stdin.flush()
+            start = graph.position()
+            assert graph.wait(lambda: graph.arm.job != before, 60)
+            assert graph.wait(lambda: np.abs(graph.position() - start).max() > 0.01, 30)
+            process.send_signal(ending)
+            status = graph.outcome(graph.arm.job)
+        finally:
+            process.kill()
+    assert status.reason == "stopped"
+    assert detail in status.detail
+    graph.assert_stands_still()
+
+
+def test_a_bundle_that_is_exported_anew_is_not_taken_for_the_one_that_runs(graph, tmp_path):
+    folder = Path(graph.policy.policy)
+    Bundle.load("take_umbrella_out").save(folder)
+    try:
+        mvmwm("trial", "--namespace", graph.namespace, input="", cwd=tmp_path)
+        graph.kill("policy", signal.SIGTERM)
+        check = names.service("check_start")
+        graph.spawn("policy")
+        assert graph.wait(lambda: "one policy" in graph.call(check).message, 30)
+    finally:
+        Bundle.load("pick_cup").save(folder)
+        graph.kill("policy", signal.SIGTERM)
+        graph.spawn("policy")
+    saved = json.loads((tmp_path / "trial.json").read_text())
+    assert saved["policy"] == Bundle.load("pick_cup").fingerprint
 
 
 def test_a_hung_recorder_does_not_hold_up_control(graph):
