@@ -19,11 +19,12 @@ from std_msgs.msg import Header
 
 from mvmwm_core.policy.action import Action, Vector
 from mvmwm_core.policy.frames import Frame
+from mvmwm_core.policy.keypoints import Keypoints
 from mvmwm_ros.safety.protocol import ArmStatus, Halt, PolicyStatus, Reason, Report, Step
 
 Status = TypeVar("Status", ArmStatus, PolicyStatus)
 
-_TIMING = "seconds_"
+_TIMING, _KEYPOINT = "seconds_", "keypoint/"
 
 
 def header(frame_id: str = "") -> Header:
@@ -62,10 +63,15 @@ def camera_info(picture: Image, fx: float, fy: float, cx: float, cy: float) -> C
     return CameraInfo(header=picture.header, k=[fx, 0.0, cx, 0.0, fy, cy, 0.0, 0.0, 1.0], **size)
 
 
-def from_step(step: Step) -> JointState:
+def from_step(step: Step, keypoints: Sequence[Keypoints] = ()) -> JointState:
+    """With the `keypoints` of each camera that the step came from, for the recording."""
     action = step.action
     values = _xyz("", action.translation) | _xyz("rotation_", action.rotation)
     values["gripper_open"] = action.gripper_open
+    for camera, points in enumerate(keypoints):
+        for name, point in points.items():
+            if point:
+                values |= {f"{_KEYPOINT}{camera}/{name}/{a}": point[i] for i, a in enumerate("xy")}
     return _numbers(f"{step.episode}/{step.index}/{step.commander}", values, step.timings)
 
 
@@ -78,6 +84,17 @@ def to_step(message: JointState) -> Step:
         return Step(episode, int(index), commander, action, _timings(values))
     except (KeyError, ValueError) as error:
         raise Halt(Reason.STEP_INVALID, f"a step is malformed: {error!r}") from error
+
+
+def to_keypoints(step: JointState, cameras: int) -> list[Keypoints]:
+    """Only those that were seen."""
+    values = dict(zip(step.name, step.position, strict=True))
+
+    def of(prefix: str) -> Keypoints:
+        xs = (key for key in values if key.startswith(prefix) and key.endswith("/x"))
+        return {x.split("/")[-2]: (values[x], values[x[:-1] + "y"]) for x in xs}
+
+    return [of(f"{_KEYPOINT}{camera}/") for camera in range(cameras)]
 
 
 def from_report(report: Report) -> JointState:

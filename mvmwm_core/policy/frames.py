@@ -1,6 +1,7 @@
 """From a camera's frame to the square picture that a policy was trained on."""
 
 import math
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -9,12 +10,39 @@ from numpy.typing import NDArray
 from mvmwm_core.errors import InputError
 
 Frame = NDArray[np.uint8]
+Point = tuple[float, float]
+"""(x, y) in pixels, right and down. As in OpenCV, (0, 0) is the middle of the top left pixel."""
 
 MAX_SIDE = 8192
 
 
+class Crop(NamedTuple):
+    """The square of a frame that a policy sees, in pixels."""
+
+    top: int
+    left: int
+    side: int
+
+    def cut(self, frame: Frame, size: int) -> Frame:
+        """Antialiased to `size`."""
+        top, left, side = self
+        square = frame[top : top + side, left : left + side]
+        method = cv2.INTER_AREA if side >= size else cv2.INTER_LINEAR
+        return np.asarray(cv2.resize(square, (size, size), interpolation=method), np.uint8)
+
+    def to_frame(self, x: float, y: float) -> Point:
+        """From a place in the square, whose edges are at -1 and 1."""
+        half = self.side / 2
+        return self.left + (x + 1) * half - 0.5, self.top + (y + 1) * half - 0.5
+
+
 def preprocess(frame: Frame, size: int, trained_fov: float, fov: float | None = None) -> Frame:
-    """The centre square of an RGB frame, antialiased to `size`.
+    """The picture that a policy sees of a frame; see `crop_of`."""
+    return crop_of(frame, trained_fov, fov).cut(frame, size)
+
+
+def crop_of(frame: Frame, trained_fov: float, fov: float | None = None) -> Crop:
+    """The centre square of an RGB frame.
 
     `fov` is the camera's field of view across its shorter side, in degrees. Where it is known and
     wider than the trained one, the square shrinks to the trained one.
@@ -32,7 +60,4 @@ def preprocess(frame: Frame, size: int, trained_fov: float, fov: float | None = 
             raise InputError(f"a field of view is between 1 and 180 degrees, not {fov}")
         zoom = math.tan(math.radians(trained_fov / 2)) / math.tan(math.radians(fov / 2))
         side = max(1, round(side * min(zoom, 1)))
-    top, left = (height - side) // 2, (width - side) // 2
-    square = frame[top : top + side, left : left + side]
-    method = cv2.INTER_AREA if side >= size else cv2.INTER_LINEAR
-    return np.asarray(cv2.resize(square, (size, size), interpolation=method), np.uint8)
+    return Crop((height - side) // 2, (width - side) // 2, side)

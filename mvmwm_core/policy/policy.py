@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from mvmwm_core.errors import BundleError, InputError
 from mvmwm_core.policy.action import Action, require_values
 from mvmwm_core.policy.bundle import Bundle
-from mvmwm_core.policy.frames import Frame, preprocess
+from mvmwm_core.policy.frames import Crop, Frame, crop_of
+from mvmwm_core.policy.keypoints import Keypoints, keypoint_names, read_keypoints
 from mvmwm_core.policy.manifest import NETWORKS, Manifest, giving_deltas, networks_of
 from mvmwm_core.policy.poses import Pose
 from mvmwm_core.policy.session import Provider, open_session
@@ -52,6 +53,12 @@ class Policy:
         self._zeros = RecurrentState(
             *(np.zeros(shapes[name], np.float32) for name in RecurrentState._fields)
         )
+        # Without a decoder, `tokens` is the embedding, and the summary stays inside the encoder.
+        summarises = len(self._encoder.get_outputs()[1].shape) == 3
+        self._keypoints = keypoint_names(bundle) if summarises else ()
+        self.keypoint_names = tuple(dict.fromkeys(self._keypoints))
+        """Those of `keypoints`. Empty for a policy that does not act on any."""
+        self._whole = [Crop(0, 0, manifest.image_size)] * len(manifest.cameras)
         # The first run allocates, so it is slow.
         self.reset()
         felt = self._inputs.get("proprioception")
@@ -75,6 +82,21 @@ class Policy:
         inputs = {"stoch": self.state.stoch, "deter": self.state.deter, "tokens": self._tokens}
         return float(self._surprise.run(None, inputs)[0].item() / self.manifest.surprise_limit)
 
+    def keypoints(self, camera: str | None = None) -> Keypoints:
+        """The points that the last action came from: by name, (x, y) in the pixels of the frame as
+        it was given, or None where not seen. `tool` is the point between the fingertips.
+
+        (0, 0) is the middle of the top left pixel. `camera` is by default the first. Before an
+        episode's first step nothing is seen, and a policy without keypoints gives an empty dict.
+        """
+        cameras = self.manifest.cameras
+        if camera is not None and camera not in cameras:
+            raise InputError(f"this policy has cameras {list(cameras)}, not {camera!r}")
+        if self.state is None or not self._keypoints:
+            return dict.fromkeys(self.keypoint_names)
+        view = 0 if camera is None else cameras.index(camera)
+        return read_keypoints(self._keypoints, self._tokens[0, view], self._crops[view])
+
     def step(
         self,
         frame: Frame | Mapping[str, Frame],
@@ -90,11 +112,13 @@ class Policy:
         proprioception. An error leaves the policy's memory as it was.
         """
         manifest = giving_deltas(self.manifest)
+        pictures, crops = _pictures(manifest, frame, fov)
         values = self.act(
-            _pictures(manifest, frame, fov),
+            pictures,
             None if executed is None else manifest.action.encode(executed),
             None if pose is None else pose.proprioception,
         )
+        self._crops = crops
         return manifest.action.decode(values)
 
     def act(
@@ -124,18 +148,19 @@ class Policy:
         (values,) = self._actor.run(None, {"stoch": stoch, "deter": deter})
         require_values(values[0], size)
         self.state, self._tokens = RecurrentState(stoch, deter, values), tokens
+        self._crops = self._whole
         return np.array(values[0])
 
 
-def _pictures(manifest: Manifest, frame: Frame | Mapping[str, Frame], fov: _Fov) -> Frame:
+def _pictures(
+    manifest: Manifest, frame: Frame | Mapping[str, Frame], fov: _Fov
+) -> tuple[Frame, list[Crop]]:
     frames = frame if isinstance(frame, Mapping) else {manifest.cameras[0]: frame}
     if set(frames) != set(manifest.cameras):
         raise InputError(f"this policy takes cameras {list(manifest.cameras)}, not {list(frames)}")
     fovs = fov if isinstance(fov, Mapping) else dict.fromkeys(frames, fov)
     if unknown := set(fovs) - set(frames):
         raise InputError(f"fov names {sorted(unknown)}; the cameras are {list(frames)}")
-    pictures = [
-        preprocess(frames[name], manifest.image_size, manifest.trained_fov(name), fovs.get(name))
-        for name in manifest.cameras
-    ]
-    return np.array(pictures)
+    crops = {n: crop_of(frames[n], manifest.trained_fov(n), fovs.get(n)) for n in manifest.cameras}
+    pictures = [crop.cut(frames[name], manifest.image_size) for name, crop in crops.items()]
+    return np.array(pictures), list(crops.values())

@@ -1,9 +1,9 @@
 """`mvmwm align`."""
 
 import threading
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Sequence
 from dataclasses import dataclass
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Annotated
 
@@ -13,18 +13,29 @@ from msgspec import Meta
 
 from mvmwm_core.arguments import parse
 from mvmwm_core.errors import MvmwmError
-from mvmwm_core.files import write_whole
+from mvmwm_core.files import check_output
 from mvmwm_core.policy.bundle import Bundle
 from mvmwm_core.policy.policy import Policy
-from mvmwm_core.video import Picture, caption, encode_png, enlarge, tile
+from mvmwm_core.video import (
+    PICTURE_ENDINGS,
+    Picture,
+    caption,
+    encode_png,
+    enlarge,
+    save_picture,
+    tile,
+)
 from mvmwm_ros import names
 from mvmwm_ros.cli.options import GraphOptions
+from mvmwm_ros.live_page import page_server
+from mvmwm_ros.overlay import LEGEND, look, with_keypoints
+from mvmwm_ros.safety.protocol import PolicyStatus, Reason
 from mvmwm_ros.vision.decoding import decode_image
 
-_PAGE = b"""<!doctype html><title>mvmwm align</title><body style="background:#222;margin:1em">
-<img src="sheet.png" style="max-width:100%"
- onload="setTimeout(() => this.src = 'sheet.png?' + Date.now(), 100)" onerror="this.remove()">"""
 _ZOOM = 3
+_SILENCE = 1.0
+"""Seconds. The policy node sends its last picture ten times a second."""
+_NO_NEW_PICTURE = (Reason.CAMERA_STALE, Reason.CAMERA_UNUSABLE)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,78 +43,102 @@ class Align(GraphOptions):
     """Show the policy's live input over pictures from its training. Send the arm `home` first."""
 
     policy: str = ""
-    """Whose pictures; by default the running policy's."""
+    """Whose pictures and keypoints; by default the running policy's."""
     out: Path | None = None
-    """Write one PNG and exit, instead of serving a page."""
+    """Write one .png or .jpg file and exit, instead of serving a page."""
     port: Annotated[int, Meta(ge=0, le=65535)] = 8642
     """Of the page, which only this machine can open."""
 
 
-def sheet(live: Picture, references: Sequence[Picture], note: str) -> Picture:
-    """Above: the reference frames. Below: the live picture, blended over each."""
-    blends = [cv2.addWeighted(live, 0.65, reference, 0.35, 0) for reference in references]
-    panels = np.array([[np.zeros_like(live), *references], [live, *blends]])
-    title = "above: from training, at the start pose. Below: live, then live over each"
-    return caption(enlarge(tile(panels), _ZOOM), [title, note])
+class Sheet:
+    """Above: the reference frames. Below: the live picture with its keypoints, then over each."""
+
+    def __init__(self, bundle: Bundle, running: str) -> None:
+        """`running` is the fingerprint of the policy node's networks."""
+        self._references, self._policy = bundle.references(), Policy(bundle)
+        self._running, self._drawing = running, threading.Lock()
+        self._heard = -np.inf, np.zeros_like(self._references[0])
+
+    def hear(self, live: Picture, now: float) -> None:
+        self._heard = now, live
+
+    def problem(self, status: PolicyStatus, now: float) -> str:
+        """Why there is no live picture to show, if there is none."""
+        heard_at, live = self._heard
+        if status.reason in _NO_NEW_PICTURE:
+            return status.detail
+        if now - heard_at > _SILENCE:
+            return "the policy node sends no pictures; has the graph ended?"
+        if status.fingerprint != self._running:
+            return "the policy node now runs another policy; start `mvmwm align` again"
+        if live.shape != self._references[0].shape:
+            return "--policy has other cameras, or another picture size, than the running policy"
+        return ""
+
+    def draw(self, status: PolicyStatus, now: float) -> tuple[Picture, str]:
+        """With the note that is written below it."""
+        above = [np.zeros_like(self._references[0]), *self._references]
+        panels = np.array([[enlarge(picture, _ZOOM) for picture in above]] * 2)
+        live, problem = self._heard[1], self.problem(status, now)
+        if problem:
+            panels[1], note = 0, f"NO LIVE PICTURE: {problem}"
+        else:
+            large = enlarge(live, _ZOOM)
+            panels[1, 1:] = [cv2.addWeighted(large, 0.65, each, 0.35, 0) for each in panels[0, 1:]]
+            with self._drawing:
+                panels[1, 0] = with_keypoints(live, look(self._policy, live), _ZOOM)
+                note = status.detail or _about_surprise(self._policy.surprise())
+        title = "above: from training, at the start pose. Below: live, then live over each"
+        legend = LEGEND if self._policy.keypoint_names else "this policy has no keypoints"
+        return caption(tile(panels), [title, legend, note]), note
 
 
-def verdict(policy: Policy, live: Picture) -> str:
-    """The surprise that would halt the arm, if an episode began with these cameras' pictures."""
-    cameras = policy.manifest.cameras
-    policy.reset()
-    policy.step(dict(zip(cameras, np.hsplit(live, len(cameras)), strict=True)))
-    surprise = policy.surprise()
-    meaning = "the policy can see" if surprise <= 1 else "THE POLICY CAN'T SEE"
-    return f"surprise {surprise:.2f} (the limit is 1): {meaning}"
+def _about_surprise(surprise: float) -> str:
+    """As it would be if an episode began with this picture."""
+    if surprise > 1:
+        return f"surprise {surprise:.2f} is over the limit of 1: THE ARM WOULD HALT"
+    return f"surprise {surprise:.2f} is within the limit of 1; a wrong picture can pass that too"
 
 
 def main(arguments: Sequence[str]) -> int:
     options = parse(Align, "align", arguments)
+    if options.out:
+        check_output(options.out, *PICTURE_ENDINGS)
 
     from sensor_msgs.msg import Image
 
     from mvmwm_ros.cli.connect import connect
 
     with connect(options) as remote:
-        assert remote.policy is not None
-        bundle = Bundle.load(options.policy or remote.policy.policy)
-        references, policy, drawing = bundle.references(), Policy(bundle), threading.Lock()
-        latest: dict[str, Picture] = {}
+
+        def now() -> tuple[PolicyStatus, float]:
+            assert remote.policy is not None
+            return remote.policy, time.monotonic()
+
+        running, _ = now()
+        sheet = Sheet(_bundle(options.policy, running), running.fingerprint)
         remote.node.create_subscription(
-            Image, names.PREVIEW, lambda message: latest.update(live=decode_image(message)), 1
+            Image, names.PREVIEW, lambda live: sheet.hear(decode_image(live), time.monotonic()), 1
         )
-        if not remote.wait(lambda: latest, 5):
-            raise MvmwmError(f"the policy node sees nothing: {remote.policy.detail}")
-
-        def draw() -> tuple[bytes, str]:
-            problem = remote.policy.detail if remote.policy else ""
-            with drawing:
-                live = latest["live"]
-                note = problem or verdict(policy, live)
-            return encode_png(sheet(live, references, note)), note
-
+        if not remote.wait(lambda: not sheet.problem(*now()), 5):
+            raise MvmwmError(f"there is no live picture: {sheet.problem(*now())}")
         if options.out:
-            png, note = draw()
-            write_whole(options.out, png)
+            picture, note = sheet.draw(*now())
+            save_picture(options.out, picture)
             print(f"wrote {options.out}; {note}")
             return 0
-        with _server(options.port, lambda: draw()[0]) as server:
+        with page_server(options.port, lambda: encode_png(sheet.draw(*now())[0])) as server:
             threading.Thread(target=server.serve_forever, daemon=True).start()
             print(f"open http://127.0.0.1:{server.server_port}/ (Ctrl-C ends)", flush=True)
             remote.wait(lambda: False, float("inf"))
     return 0
 
 
-def _server(port: int, draw: Callable[[], bytes]) -> ThreadingHTTPServer:
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self) -> None:
-            is_sheet = self.path.startswith("/sheet.png")
-            self.send_response(200)
-            self.send_header("Content-Type", "image/png" if is_sheet else "text/html")
-            self.end_headers()
-            self.wfile.write(draw() if is_sheet else _PAGE)
-
-        def log_message(self, *_: object) -> None:
-            pass
-
-    return ThreadingHTTPServer(("127.0.0.1", port), Handler)
+def _bundle(chosen: str, running: PolicyStatus) -> Bundle:
+    bundle = Bundle.load(chosen or running.policy)
+    if not chosen and bundle.fingerprint != running.fingerprint:
+        raise MvmwmError(
+            f"{running.policy} has changed since the policy node loaded it, so its keypoints are "
+            "not the running policy's; launch the graph again"
+        )
+    return bundle

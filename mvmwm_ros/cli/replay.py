@@ -1,7 +1,6 @@
 """`mvmwm replay`."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,9 +10,12 @@ import tyro
 
 from mvmwm_core.arguments import parse
 from mvmwm_core.errors import MvmwmError
+from mvmwm_core.files import check_output
 from mvmwm_core.policy.action import Action, Vector
-from mvmwm_core.video import Picture, VideoWriter, caption, enlarge
+from mvmwm_core.policy.policy import Policy
+from mvmwm_core.video import VIDEO_ENDING, Picture, caption, save_video
 from mvmwm_ros import names
+from mvmwm_ros.overlay import LEGEND, look, with_keypoints
 from mvmwm_ros.recording import default_folder, read_recording
 from mvmwm_ros.safety.protocol import ArmStatus
 from mvmwm_ros.vision.decoding import decode_image
@@ -30,12 +32,18 @@ class Replay:
     """A bag's folder, or an episode's name; by default the latest."""
     out: Path | None = None
     """By default the episode's name with .mp4, here."""
+    policy: str = ""
+    """Draw the keypoints that this policy finds in the pictures, instead of the recorded ones."""
 
 
 def main(arguments: Sequence[str]) -> int:
     options = parse(Replay, "replay", arguments)
     path = _find(options.recording)
-    topics, out = read_recording(path), options.out or Path(f"{path.resolve().name}.mp4")
+    out = options.out or Path(path.resolve().name + VIDEO_ENDING)
+    check_output(out, VIDEO_ENDING)
+    topics, policy = read_recording(path), Policy.load(options.policy) if options.policy else None
+    if policy and not policy.keypoint_names:
+        raise MvmwmError(f"the policy {options.policy} has no keypoints to draw")
 
     from mvmwm_ros import messages
 
@@ -45,14 +53,15 @@ def main(arguments: Sequence[str]) -> int:
     print(f"{path}: {ending}")
     if not topics[names.POLICY_INPUT]:
         raise MvmwmError("the episode ended before its first frame, so there is no video")
-    with closing(VideoWriter(out, _FPS)) as video:
-        for frame in annotated_frames(topics, ending):
-            video.add(frame)
+    save_video(out, annotated_frames(topics, ending, policy), _FPS)
     print(f"wrote {out}")
     return 0
 
 
-def annotated_frames(topics: dict[str, list[Any]], ending: str) -> Iterator[Picture]:
+def annotated_frames(
+    topics: dict[str, list[Any]], ending: str, policy: Policy | None = None
+) -> Iterator[Picture]:
+    """The keypoints are those that each step was made from, unless a `policy` finds them anew."""
     from mvmwm_ros import messages
 
     def by_index(topic: str) -> dict[int, Any]:
@@ -61,9 +70,11 @@ def annotated_frames(topics: dict[str, list[Any]], ending: str) -> Iterator[Pict
 
     steps, reports = by_index(names.STEP), by_index(names.REPORT)
     for index, message in sorted(by_index(names.POLICY_INPUT).items()):
-        lines = [f"step {index}", "asked     nothing", "", "did not finish", "", ""]
+        lines = [f"step {index}", "asked     nothing", "", "did not finish", "", "", ""]
+        seen, keypoints = decode_image(message), []
         if index in steps:
             step = messages.to_step(steps[index])
+            keypoints = messages.to_keypoints(steps[index], seen.shape[1] // len(seen))
             gripper = "open" if step.action.gripper_open else "close"
             lines[0] += f", {step.timings.get('latency', 0) * 1000:.1f} ms from frame to command"
             lines[1] = f"asked     {_motion(step.action)}, {gripper}"
@@ -72,7 +83,9 @@ def annotated_frames(topics: dict[str, list[Any]], ending: str) -> Iterator[Pict
             lines[2] = f"clamped   {_centimetres(done.clamped)}"
             lines[3] = f"measured  {_motion(done.executed)}"
             lines[4] = f"gap {done.gap * 1000:.1f} mm, moved in {done.timings['moved']:.2f} s"
-        picture = enlarge(decode_image(message), _ZOOM)
+        keypoints = look(policy, seen) if policy else keypoints
+        lines[5] = LEGEND if any(keypoints) else ""
+        picture = with_keypoints(seen, keypoints, _ZOOM)
         yield caption(picture, lines)
     yield from [caption(picture, [*lines[:-1], ending])] * (2 * _FPS)
 

@@ -148,6 +148,7 @@ class PolicyNode(BaseNode):
     def _send(
         self, request: Report, action: Action, captured: float, arrived: float, began: float
     ) -> None:
+        keypoints = [self._policy.keypoints(camera) for camera in self._manifest.cameras]
         now = time.monotonic()
         timings = {
             "frame_age": now - captured,
@@ -155,7 +156,7 @@ class PolicyNode(BaseNode):
             "inference": now - began,
         }
         step = Step(request.episode, request.index, self._commander, action, timings)
-        self._steps.publish(messages.from_step(step))
+        self._steps.publish(messages.from_step(step, keypoints))
 
     def _on_report(self, message: JointState) -> None:
         report = messages.to_report(message)
