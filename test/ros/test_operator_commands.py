@@ -16,13 +16,16 @@ from diagnostic_msgs.msg import DiagnosticArray
 from live import MVMWM, Graph, mvmwm
 from std_srvs.srv import Trigger
 
+from mvmwm_core import Policy
 from mvmwm_core.errors import MvmwmError
 from mvmwm_core.policy.bundle import SHIPPED, Bundle
 from mvmwm_ros import messages, names
 from mvmwm_ros.cli.trial import _run
+from mvmwm_ros.overlay import look
 from mvmwm_ros.recording import default_folder, read_recording
 from mvmwm_ros.safety.protocol import ArmStatus, PolicyStatus
 from mvmwm_ros.series import Attempt, Series
+from mvmwm_ros.vision.decoding import decode_image
 
 FAULTY = Path(__file__).parents[1] / "sim" / "faulty.py"
 
@@ -60,6 +63,9 @@ def test_an_episode_is_recorded_whole(recording):
     )
     assert done.executed.translation == pytest.approx(asked.action.translation, abs=3e-3)
     assert min(asked.timings["inference"], done.timings["moved"]) > 0
+    first = decode_image(topics[names.POLICY_INPUT][0])
+    (recorded,) = messages.to_keypoints(topics[names.STEP][0], 1)
+    assert recorded["tool"] == pytest.approx(look(Policy.load("pick_cup"), first)[0]["tool"])
 
 
 def test_replay_makes_a_video(recording, tmp_path):
