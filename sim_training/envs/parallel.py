@@ -20,6 +20,7 @@ from sim_training.envs.demonstrator import NoisyDemonstrator
 from sim_training.envs.env import Info
 from sim_training.envs.games import SUITES
 from sim_training.envs.games.env import make_game
+from sim_training.envs.mujoco.gpus import render_on_ranks_gpu
 from sim_training.envs.registry import make_env, task_type
 from sim_training.envs.rlbench import TIMEOUT
 from sim_training.envs.rlbench.simulators import Simulators
@@ -124,6 +125,7 @@ def _make_in_worker(make: Make) -> gymnasium.Env[Any, Any]:
     if multiprocessing.parent_process():
         leave_stopping_to_parent()
         cv2.setNumThreads(1)
+        render_on_ranks_gpu()
     return make()
 
 

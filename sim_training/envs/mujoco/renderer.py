@@ -63,7 +63,7 @@ class Renderer:
             mujoco.mjr_uploadMesh(self._model, self._context, mesh)
 
 
-def _free(gl: mujoco.GLContext, context: mujoco.MjrContext) -> None:
+def _free(gl: "mujoco.GLContext", context: mujoco.MjrContext) -> None:
     # Freed in whichever OpenGL context is current, these would take another renderer's buffers.
     gl.make_current()
     context.free()
