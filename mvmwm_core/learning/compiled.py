@@ -1,69 +1,116 @@
 """The compiled path: fused kernels for the repeated parts, and CUDA graphs of whole updates."""
 
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from mvmwm_core.models.agent import Agent
 from mvmwm_core.models.layers import Block
 
 Tensors = dict[str, Tensor]
+Work = Callable[[Tensors], Tensors]
 
-_WARM_UP_CALLS = 3
+WARM_UP_CALLS = 3
+"""Before a graph is recorded."""
 _MAX_SHAPES = 64
 
 
-def compile_parts(agent: Agent, backend: str = "inductor") -> None:
-    """Compile a transformer block and a recurrent step, not the stacks and loops made of them,
-    which would take many times as long to compile."""
-    # Four transformers share the block's code, each with its own shapes when training and acting.
-    torch._dynamo.config.recompile_limit = _MAX_SHAPES
-    rssm = agent.world_model.rssm
-    rssm.loops_share_gradients = False
-    compile_ = torch.compile(backend=backend, dynamic=False)
-    for module in agent.modules():
-        if isinstance(module, Block):
-            module.forward = compile_(module.forward)  # type: ignore[method-assign]
-    rssm.step, rssm.imagine = compile_(rssm.step), compile_(rssm.imagine)  # type: ignore[method-assign]
+@functools.cache
+def why_not_compile(device: torch.device) -> str | None:
+    """Found by trying, since `torch.compile` itself would fail only in the first update."""
+    try:
+        torch.compile(lambda x: x.sin() + 1)(torch.zeros(2, device=device))
+    except Exception as error:  # Each missing tool fails in its own way.
+        cause = str(error).strip().partition("\n")[0]
+        return (
+            f"torch.compile does not work on {device} ({cause}). It needs a compiler and Python's "
+            "headers (on Debian or Ubuntu: apt install g++ python3-dev), and a GPU must have "
+            "compute capability 7 or more"
+        )
+    return None
 
 
-class Graphed:
-    """A function of tensors on a GPU, recorded once and then replayed by a single launch.
+class CompiledParts:
+    """A transformer block and a recurrent step, not the stacks and loops made of them, which
+    would take many times as long to compile."""
 
-    Its shapes must not change, it must not wait for the GPU, and all that it changes or that
-    changes around it must be a tensor, changed in place.
+    def __init__(self, agent: Agent, backend: str = "inductor") -> None:
+        # Four transformers share the block's code, each with its own shapes.
+        torch._dynamo.config.recompile_limit = _MAX_SHAPES
+        rssm = agent.world_model.rssm
+        rssm.loops_share_gradients = False
+        methods: list[tuple[nn.Module, str]] = [(rssm, "step"), (rssm, "imagine")]
+        methods += [(module, "forward") for module in agent.modules() if isinstance(module, Block)]
+        # With PyTorch's own random numbers, a seed draws the same latents compiled or not.
+        options: Any = {"fallback_random": True} if agent.reward_scale.is_cuda else None
+        compile_ = torch.compile(backend=backend, dynamic=False, options=options)
+        self._compiled = {key: compile_(getattr(*key)) for key in methods}
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        """For the updates alone. Acting and drawing have other shapes, each seconds to compile."""
+        for (module, name), method in self._compiled.items():
+            setattr(module, name, method)
+        try:
+            yield
+        finally:
+            for module, name in self._compiled:
+                delattr(module, name)
+
+
+class Graphs:
+    """CUDA graphs in one pool of memory, which is then as large as the largest needs.
+
+    They may run in any order, as none leaves anything in the pool: a graph's inputs lie outside it,
+    and its outputs are copied out before another runs.
     """
 
-    def __init__(self, function: Callable[[Tensors], Tensors]) -> None:
-        self._function, self._calls = function, 0
-        self._stream, self._graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
-        self._inputs: Tensors = {}
-        self._outputs: Tensors = {}
+    def __init__(self) -> None:
+        # A pool reuses only what was freed on the same stream.
+        self._stream, self._pool = torch.cuda.Stream(), torch.cuda.graph_pool_handle()
 
-    def __call__(self, inputs: Tensors) -> Tensors:
-        if not self._inputs:
-            self._inputs = {name: torch.empty_like(value) for name, value in inputs.items()}
-        for name, value in self._inputs.items():
-            assert value.shape == inputs[name].shape, (name, value.shape, inputs[name].shape)
-            value.copy_(inputs[name])
-        if self._calls < _WARM_UP_CALLS:
-            self._warm_up()
-        else:
-            if self._calls == _WARM_UP_CALLS:
-                self._record()
-            self._graph.replay()
-        self._calls += 1
-        return {name: value.clone() for name, value in self._outputs.items()}
+    def of(self, function: Work) -> Work:
+        """A function of tensors on a GPU, recorded once and then replayed by a single launch.
 
-    def _warm_up(self) -> None:
+        Its shapes must not change, it must not wait for the GPU, and all that it changes or that
+        changes around it must be a tensor that existed before, changed in place.
+        """
+        graph, calls = torch.cuda.CUDAGraph(), 0
+        inputs: Tensors = {}
+        outputs: Tensors = {}
+
+        def graphed(given: Tensors) -> Tensors:
+            nonlocal calls, inputs, outputs
+            inputs = inputs or {name: torch.empty_like(value) for name, value in given.items()}
+            for name, value in inputs.items():
+                assert value.shape == given[name].shape, (name, value.shape, given[name].shape)
+                value.copy_(given[name])
+            if calls < WARM_UP_CALLS:
+                outputs = self._warm_up(function, inputs)
+            else:
+                if calls == WARM_UP_CALLS:
+                    outputs = self._record(graph, function, inputs)
+                graph.replay()
+            calls += 1
+            return {name: value.clone() for name, value in outputs.items()}
+
+        return graphed
+
+    def _warm_up(self, function: Work, inputs: Tensors) -> Tensors:
         """Compiling, tuning and connecting the ranks happen in these calls, which count too."""
         self._stream.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(self._stream):
-            self._outputs = self._function(self._inputs)
+            outputs = function(inputs)
         torch.cuda.current_stream().wait_stream(self._stream)
+        return outputs
 
-    def _record(self) -> None:
+    def _record(self, graph: torch.cuda.CUDAGraph, function: Work, inputs: Tensors) -> Tensors:
         # Thread-local, since another thread is pinning the next batch.
-        with torch.cuda.graph(self._graph, stream=self._stream, capture_error_mode="thread_local"):
-            self._outputs = self._function(self._inputs)
+        with torch.cuda.graph(
+            graph, pool=self._pool, stream=self._stream, capture_error_mode="thread_local"
+        ):
+            return function(inputs)

@@ -1,7 +1,5 @@
 """An agent with its optimisers: the updates as a training loop calls them."""
 
-from collections.abc import Callable
-
 import torch
 from torch import Tensor
 
@@ -10,7 +8,7 @@ from mvmwm_core.errors import MvmwmError
 from mvmwm_core.learning.augment import augment, copies_of_first_view
 from mvmwm_core.learning.batch import Batch, Metrics
 from mvmwm_core.learning.behaviour import behaviour_losses
-from mvmwm_core.learning.compiled import Graphed, compile_parts
+from mvmwm_core.learning.compiled import CompiledParts, Graphs, Work, why_not_compile
 from mvmwm_core.learning.dynamics import dynamics_loss
 from mvmwm_core.learning.hardware import has_bfloat16
 from mvmwm_core.learning.imitation import imitation_loss, imitation_parameters
@@ -34,7 +32,10 @@ class Learner:
         precision: Precision = "auto",
         compiled: bool = False,
     ) -> None:
-        """The two numbers are of all updates to come, which annealed learning rates need."""
+        """The two numbers are of all updates to come, which annealed learning rates need.
+
+        `compiled` is `torch.compile` wherever that works, and on a GPU also CUDA graphs.
+        """
         self.agent = agent
         self.device = agent.reward_scale.device
         self.bfloat16 = (
@@ -44,18 +45,20 @@ class Learner:
             agent.autoencoder.narrow_constants(torch.bfloat16)
         follow_first(agent)
         self.optimisers = _optimisers(agent, representation_updates, control_updates)
-        self._compiled = compiled
-        self._work: dict[str, Callable[[Batch], Metrics]] = {
+        self._compiled = compiled and not why_not_compile(self.device)
+        self._work: dict[str, Work] = {
             "autoencoder": self._representation,
             "features": self._features,
             "world model": self._dynamics,
             "actor or critic": self._behaviour,
             "imitation": self._imitation,
         }
-        if compiled:
-            compile_parts(agent)
+        if self._compiled:
+            parts = CompiledParts(agent)
+            self._work = {name: parts.in_use()(work) for name, work in self._work.items()}
         if compiled and self.device.type == "cuda":
-            self._work = {name: Graphed(work) for name, work in self._work.items()}
+            graphs = Graphs()
+            self._work = {name: graphs.of(work) for name, work in self._work.items()}
 
     def update_representation(self, clips: Batch) -> Metrics:
         return self._update("autoencoder", clips)

@@ -15,8 +15,8 @@ from mvmwm_core.models.features import Features, Layout
 
 _CLIP_PIXELS = (0.48145466, 0.4578275, 0.40821073), (0.26862954, 0.26130258, 0.27577711)
 _TYPES = {"mae": ("vit_mae",), "clip": ("clip", "clip_vision_model")}
-_CHUNK = 16
-"""Pictures at a time, whose activations stay in a processor's cache."""
+_CPU_CHUNK, _GPU_CHUNK = 16, 256
+"""Pictures at a time: what stays in a processor's cache, and what keeps a GPU busy."""
 
 
 class Pretrained(Features):
@@ -41,7 +41,7 @@ class Pretrained(Features):
 
     def forward(self, pictures: Tensor) -> Tensor:
         pixels = self.pixels(pictures.flatten(0, 1)).permute(0, 3, 1, 2)
-        chunks = pixels.split(_CHUNK if pixels.is_cpu else len(pixels))
+        chunks = pixels.split(_CPU_CHUNK if pixels.is_cpu else _GPU_CHUNK)
         tokens = torch.cat([self._encode(chunk) for chunk in chunks])
         return tokens.reshape(len(pictures), -1, self.layout.channels)
 

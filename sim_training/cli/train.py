@@ -1,6 +1,7 @@
 """`mvmwm train`."""
 
 import argparse
+import functools
 import logging
 import os
 import shlex
@@ -8,18 +9,22 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Literal, get_args
+from typing import TYPE_CHECKING, Literal, get_args
 
 import tyro
 
 from mvmwm_core.arguments import parse
 from mvmwm_core.config import DeviceName, LearnerName, Method, Precision, Weight
+from mvmwm_core.errors import ConfigError
 from mvmwm_core.settings import as_tree, flatten, read_yaml
 from sim_training.envs.setups import CameraName, Setup
 from sim_training.loop.stopping import StopRequest
 from sim_training.settings.config import Preset, Simulator, TrainConfig
 from sim_training.settings.layers import layered
 from sim_training.settings.relevance import check_relevance
+
+if TYPE_CHECKING:
+    import torch
 
 _CHOICES = {
     "preset": Preset,
@@ -28,6 +33,7 @@ _CHOICES = {
     "method": Method,
     "learner": LearnerName,
 }
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,7 +49,8 @@ class Train(TrainConfig):
     precision: Precision = "auto"
     """auto takes bfloat16 where the hardware has it."""
     compile: Literal["auto", "on", "off"] = "auto"
-    """torch.compile, and on a GPU also CUDA graphs. auto is on for a GPU only."""
+    """torch.compile, and on a GPU also CUDA graphs. auto is for a GPU only, and makes do with the
+    graphs where torch.compile does not work."""
     checkpoint_seconds: Weight = 60.0
 
     def run_config(self) -> TrainConfig:
@@ -81,21 +88,37 @@ def main(arguments: Sequence[str]) -> int:
     logging.getLogger("sim_training").setLevel(logging.INFO if leads else logging.ERROR)
 
     from sim_training.loop.preflight import preflight
-    from sim_training.storage.run import Run, claim
+    from sim_training.storage.run import Run, claim, is_run
 
     config, ranks = options.run_config(), int(os.environ.get("WORLD_SIZE", 1))
     if leads:
         preflight(config, options.out, ranks)
+    if not is_run(options.out):  # A run would keep the command that was refused.
+        _hardware(options)
     command = shlex.join(["mvmwm", "train", *arguments])
     with claim(options.out, config, command) if leads else nullcontext():
         # Last, so that a refusal doesn't wait for PyTorch to load.
-        from sim_training.loop.team import choose_device, join
+        from sim_training.loop.team import join
         from sim_training.loop.trainer import Trainer
 
-        device = choose_device(options.device)
-        compiled = device.type == "cuda" if options.compile == "auto" else options.compile == "on"
+        device, compiled = _hardware(options)
         with join(device) as team, StopRequest() as stop:
             team.wait()  # For the first rank to make the run.
             run, seconds = Run.open(options.out), options.checkpoint_seconds
             Trainer(run, team, device, options.precision, compiled, seconds, stop).train()
     return 0
+
+
+@functools.cache
+def _hardware(options: Train) -> tuple["torch.device", bool]:
+    """The device, and whether to take the compiled path on it."""
+    from mvmwm_core.learning.compiled import why_not_compile
+    from sim_training.loop.team import choose_device
+
+    device = choose_device(options.device)
+    compiled = device.type == "cuda" if options.compile == "auto" else options.compile == "on"
+    if compiled and (reason := why_not_compile(device)):
+        if options.compile == "on":
+            raise ConfigError(f"--compile on: {reason}")
+        _log.warning("%s. Training goes on without it, more slowly", reason)
+    return device, compiled

@@ -2,7 +2,6 @@
 
 import copy
 from contextlib import contextmanager, nullcontext
-from types import SimpleNamespace
 
 import pytest
 import torch
@@ -10,7 +9,7 @@ from torch.nn import functional as F
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from mvmwm_core.learning.compiled import Graphed, compile_parts
+from mvmwm_core.learning.compiled import CompiledParts, Graphs
 from mvmwm_core.learning.dynamics import dynamics_loss
 from mvmwm_core.learning.learner import Learner, NonFiniteError
 from mvmwm_core.learning.representation import representation_loss
@@ -107,15 +106,15 @@ def test_the_world_models_loss_and_gradients_stay_the_same(make_agent, sequences
     agent = make_agent()
     plain = copy.deepcopy(agent)
     plain.world_model.rssm.loops_share_gradients = False
-    if change == "compiled":
-        compile_parts(agent, backend="aot_eager")
+    parts = CompiledParts(agent, "aot_eager").in_use() if change == "compiled" else nullcontext()
 
     def measure(model):
         torch.manual_seed(1)
         return with_gradients(dynamics_loss(model, agent.config.world_model, sequences)[0], model)
 
-    ours, theirs = measure(agent.world_model), measure(plain.world_model)
-    torch.testing.assert_close(ours, theirs, rtol=1e-4, atol=1e-5)
+    with parts:
+        ours = measure(agent.world_model)
+    torch.testing.assert_close(ours, measure(plain.world_model), rtol=1e-4, atol=1e-5)
 
 
 @pytest.mark.parametrize("summary", [False, True])
@@ -163,24 +162,34 @@ class Tape(TorchDispatchMode):
 
 @pytest.fixture
 def taped(monkeypatch):
+    """The pool and the stream of each graph that is recorded."""
+    places = []
+
     @contextmanager
-    def record(tape, **_):
+    def record(tape, pool, stream, **_):
+        places.append((pool, stream))
         with tape:
             yield
 
-    stream = SimpleNamespace(wait_stream=lambda _: None)
+    class Stream:
+        def wait_stream(self, other):
+            pass
+
     for name, fake in {
         "CUDAGraph": Tape,
         "graph": record,
-        "Stream": lambda: stream,
-        "current_stream": lambda: stream,
+        "graph_pool_handle": object,
+        "Stream": Stream,
+        "current_stream": Stream,
         "stream": nullcontext,
     }.items():
         monkeypatch.setattr(torch.cuda, name, fake)
+    return places
 
 
 def graphed(learner):
-    learner._work = {name: Graphed(work) for name, work in learner._work.items()}
+    graphs = Graphs()
+    learner._work = {name: graphs.of(work) for name, work in learner._work.items()}
     return learner
 
 
@@ -208,17 +217,42 @@ def test_replayed_updates_are_the_plain_ones_and_never_wait(make_agent, clips, s
     plain, replayed = (Learner(copy.deepcopy(agent), 6, 6, "float32") for _ in range(2))
     expected = train(plain, clips, sequences)
     torch.testing.assert_close(train(graphed(replayed), clips, sequences), expected)
+    assert len(taped) == 4
+    assert len(set(taped)) == 1, "graphs share memory only in one pool and on one stream"
+
+
+def test_only_the_updates_are_compiled(make_agent):
+    agent, compiled = make_agent(), []
+    parts = CompiledParts(agent, lambda graph, _: compiled.append(graph) or graph.forward)
+    pictures = torch.zeros(1, 1, 96, 96, 3)
+    with parts.in_use():
+        agent.autoencoder(pictures)
+    assert len(compiled) == 1
+    agent.autoencoder(pictures.expand(5, -1, -1, -1, -1))
+    assert len(compiled) == 1
+
+
+@needs_gpu
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+def test_on_a_gpu_graphs_in_one_pool_make_the_plain_updates(
+    make_agent, clips, sequences, precision
+):
+    agent = make_agent(**BUSY).cuda()
+    plain, replayed = (Learner(copy.deepcopy(agent), 6, 6, precision) for _ in range(2))
+    expected, state = train(plain, clips, sequences)
+    ours, our_state = train(graphed(replayed), clips, sequences)
+    # A GPU adds some gradients in any order, which Adam's first steps then magnify.
+    torch.testing.assert_close((ours, our_state), (expected, state), rtol=0.02, atol=0.02)
 
 
 @needs_gpu
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])
 def test_on_a_gpu_the_compiled_path_is_the_plain_one(make_agent, clips, sequences, precision):
     agent = make_agent(**BUSY).cuda()
-    with torch._inductor.config.patch(fallback_random=True):
-        (plain, _), (compiled, state) = (
-            train(Learner(copy.deepcopy(agent), 6, 6, precision, on), clips, sequences)
-            for on in (False, True)
-        )
+    (plain, _), (compiled, state) = (
+        train(Learner(copy.deepcopy(agent), 6, 6, precision, on), clips, sequences)
+        for on in (False, True)
+    )
     assert state["autoencoder:updates"] == state["critic:updates"] == 6
     for ours, theirs in zip(compiled, plain, strict=True):
         if isinstance(ours, dict):

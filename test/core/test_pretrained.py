@@ -36,6 +36,14 @@ def test_maes_tokens_are_unshuffled_and_pooled(frozen_models):
     torch.testing.assert_close(ours(pictures[None])[0], expected, atol=1e-4, rtol=0)
 
 
+def test_off_the_cpu_a_large_batch_is_encoded_in_chunks(frozen_models):
+    ours = Pretrained("mae", FrozenConfig(str(frozen_models["mae"])), SPACES).to("meta")
+    sizes = []
+    ours.model.register_forward_pre_hook(lambda _, inputs: sizes.append(len(inputs[0])))
+    assert ours(torch.empty(300, 2, 224, 224, 3, device="meta")).shape == (300, 2 * 49, 16)
+    assert sizes == [256, 256, 88]
+
+
 def test_the_wrong_model_is_refused(frozen_models, tmp_path):
     for config, cause in (
         (FrozenConfig(str(frozen_models["clip"])), "needs a vit_mae model, not clip"),
