@@ -92,6 +92,7 @@ setup(
             "learning = sim_training.benchmarks.learning:measure",
             "training = sim_training.benchmarks.training:measure",
             "games = sim_training.benchmarks.learning:measure_games",
+            "gpu = sim_training.benchmarks.gpu:measure",
             "gpu_learning = sim_training.benchmarks.learning:measure_gpu",
             "gpu_training = sim_training.benchmarks.training:measure_gpu",
             "scale = sim_training.benchmarks.scale:measure",

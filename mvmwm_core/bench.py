@@ -24,8 +24,9 @@ class Bench:
 
     parts: tyro.conf.Positional[tuple[str, ...]] = ()
     """By default all that are installed, of decoding, learning, policy, ros, simulator and
-    training. Only when named: commands, games, gpu_learning, gpu_training, scale, which writes
-    28 GB, and soak, which takes 30 minutes."""
+    training. Only when named: commands, games; gpu, which checks and times the GPU path and
+    includes gpu_learning and gpu_training; scale, which writes 28 GB; and soak, which takes
+    30 minutes."""
     json: bool = False
     """Print one JSON object and nothing else."""
 

@@ -1,10 +1,7 @@
 """Each update and its batch, at small and paper size, and the machine's limit."""
 
-import tempfile
 from collections.abc import Callable
-from contextlib import closing
 from functools import partial
-from pathlib import Path
 from typing import get_args
 
 import numpy as np
@@ -12,17 +9,16 @@ import torch
 
 from mvmwm_core.bench import Figures, median_ms, timings
 from mvmwm_core.config import EndToEnd, Precision
+from mvmwm_core.learning.compiled import WARM_UP_CALLS
 from mvmwm_core.learning.hardware import has_bfloat16, keep_freed_memory
 from mvmwm_core.learning.learner import Learner
 from mvmwm_core.models.agent import Agent
 from mvmwm_core.models.linear import linear
 from mvmwm_core.settings import Tree, overlay
-from sim_training.benchmarks.runs import EIGHTH, demo_episodes, game_episodes
-from sim_training.loop.batches import Batches
-from sim_training.loop.team import Team, choose_device
+from sim_training.benchmarks.runs import EIGHTH, stored_batches
+from sim_training.loop.team import choose_device
 from sim_training.settings.config import Preset, TrainConfig
 from sim_training.settings.presets import SAVINGS, preset_config
-from sim_training.storage.replay import Replay
 from sim_training.storage.run import spaces_of
 
 _EIGHTH_GFLOP = 8300 / 8
@@ -81,26 +77,20 @@ def _updates(name: str, config: TrainConfig, precision: Precision, device: torch
         if on_gpu:
             torch.cuda.synchronize()
 
-    with tempfile.TemporaryDirectory() as folder:
-        replay = Replay(Path(folder), Team())
-        for number, episode in enumerate(
-            game_episodes(config) if config.is_game else demo_episodes()
-        ):
-            replay.add("demo", number, episode)
-        with closing(Batches(config, replay, learner, np.random.default_rng(0))) as batches:
-            work: dict[str, Callable[[], object]] = {}
-            if config.schedule.autoencoder_updates:
-                update = partial(learner.update_representation, batches.clips())
-                work = {"clips": batches.clips, "autoencoder": update}
-            _, states = learner.update_dynamics(batch := batches.sequences(False))
-            work |= {
-                "sequences": lambda: [batches.sequences(False) for _ in range(reuse)],
-                "world_model": lambda: learner.update_dynamics(batch),
-                "behaviour": lambda: learner.update_behaviour(states, batch),
-            }
-            for call in list(work.values()) * (4 * on_gpu):  # Compiling, and recording the graphs.
-                call()
-            parts = {part: median_ms(partial(finish, call), 0.5) for part, call in work.items()}
+    with stored_batches(config, learner) as batches:
+        work: dict[str, Callable[[], object]] = {}
+        if config.schedule.autoencoder_updates:
+            update = partial(learner.update_representation, batches.clips())
+            work = {"clips": batches.clips, "autoencoder": update}
+        _, states = learner.update_dynamics(batch := batches.sequences(False))
+        work |= {
+            "sequences": lambda: [batches.sequences(False) for _ in range(reuse)],
+            "world_model": lambda: learner.update_dynamics(batch),
+            "behaviour": lambda: learner.update_behaviour(states, batch),
+        }
+        for call in list(work.values()) * (WARM_UP_CALLS * on_gpu):
+            call()
+        parts = {part: median_ms(partial(finish, call), 0.5) for part, call in work.items()}
     parts["sequences"] /= reuse
     for part, milliseconds in (parts | {"update": sum(parts.values())}).items():
         yield f"{name}_{part}_ms", milliseconds

@@ -5,7 +5,10 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,12 +16,16 @@ from typing import Any
 import numpy as np
 
 from mvmwm_core.errors import RunError
+from mvmwm_core.learning.learner import Learner
 from mvmwm_core.settings import Tree, flatten
 from sim_training.envs.parallel import parallel_envs, simulators
 from sim_training.envs.seeds import Split
+from sim_training.loop.batches import Batches
+from sim_training.loop.team import Team
 from sim_training.playing.players import RandomPlayer, demonstrate
 from sim_training.playing.rollout import Episode, play
 from sim_training.settings.config import TrainConfig
+from sim_training.storage.replay import Replay
 from sim_training.storage.run import spaces_of
 
 EIGHTH: Tree = {"autoencoder": {"batch": 32}, "batch": {"sequences": 4, "expert_sequences": 2}}
@@ -39,6 +46,18 @@ def game_episodes(config: TrainConfig) -> list[Episode]:
     with simulators(config.sim, 1, config.task, None, max_steps=DEMO_STEPS, **options) as envs:
         steps = play(envs, player, Split.RANDOM, 0, range(2))
         return [episode for finished in steps for _, episode in finished]
+
+
+@contextmanager
+def stored_batches(config: TrainConfig, learner: Learner) -> Iterator[Batches]:
+    """Drawn from a few episodes on disk, in the same order every time."""
+    episodes = game_episodes(config) if config.is_game else demo_episodes()
+    with tempfile.TemporaryDirectory() as folder:
+        replay = Replay(Path(folder), Team())
+        for number, episode in enumerate(episodes):
+            replay.add("demo", number, episode)
+        with closing(Batches(config, replay, learner, np.random.default_rng(0))) as batches:
+            yield batches
 
 
 @dataclass(frozen=True)

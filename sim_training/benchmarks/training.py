@@ -27,13 +27,15 @@ def measure() -> Figures:
 
 def measure_gpu() -> Figures:
     with tempfile.TemporaryDirectory() as folder:
-        yield from _run("gpu_paper", Path(folder), 8, 9600, PAPER | {"device": "cuda"})
+        yield from _run("gpu_paper", Path(folder), 8, 4800, PAPER | {"device": "cuda"})
 
 
 def _run(name: str, folder: Path, warm_up: int, steps: int, changes: Tree) -> Figures:
-    """The rate is that of the policy's steps, with all the updates that they earn."""
+    """The rate is that of the policy's steps, with all the updates that they earn. The start
+    is all before them: the simulators, a few demos, the first updates and any compiling."""
     schedule = {"autoencoder_updates": warm_up, "control_updates": warm_up, "steps": steps}
     run = train(folder, _BRIEF, changes, {"schedule": schedule})
-    learned = run.when("world_model")[-1]
-    yield f"{name}_training_steps_per_s", steps / (learned - run.when("evaluation")[0])
+    began, learned = run.when("evaluation")[0], run.when("world_model")[-1]
+    yield f"{name}_start_s", began
+    yield f"{name}_training_steps_per_s", steps / (learned - began)
     yield f"{name}_export_s", run.when("export")[0] - learned
