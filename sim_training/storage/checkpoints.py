@@ -74,7 +74,10 @@ class Checkpoints:
                 return load(data), msgspec.structs.replace(entry.progress)
             _log.warning("the checkpoint %s is damaged or missing", path)
         if entries:
-            raise RunError(f"every checkpoint in {self._folder} is damaged")
+            raise RunError(
+                f"every checkpoint in {self._folder} is damaged or missing. Put them back, or "
+                "train into another --out"
+            )
         return None
 
     def save(self, tensors: dict[str, Tensor], progress: Progress) -> None:

@@ -24,7 +24,10 @@ def is_finished(run: Run, checkpoints: Checkpoints) -> bool:
 def resume_from(run: Run, checkpoints: Checkpoints) -> tuple[dict[str, Tensor], Progress] | None:
     """The checkpoint of an unfinished run; None if it has never had one."""
     checkpoint = checkpoints.load()
-    anew = f"choose another --out, or move {METRICS} away to learn again from this run's episodes"
+    anew = (
+        f"choose another --out, or move checkpoints/ and {METRICS} away to learn again from this "
+        "run's episodes"
+    )
     if _measured_export(run) and not (checkpoint and checkpoint[1].exported):
         older = f"`mvmwm export {run.folder} --out {run.policy}` exports the one before. Or "
         raise RunError(
