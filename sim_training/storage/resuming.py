@@ -25,8 +25,8 @@ def resume_from(run: Run, checkpoints: Checkpoints) -> tuple[dict[str, Tensor], 
     """The checkpoint of an unfinished run; None if it has never had one."""
     checkpoint = checkpoints.load()
     anew = (
-        f"choose another --out, or move checkpoints/ and {METRICS} away to learn again from this "
-        "run's episodes"
+        f"choose another --out, or move checkpoints/, policy/ and {METRICS} away to learn again "
+        "from this run's episodes"
     )
     if _measured_export(run) and not (checkpoint and checkpoint[1].exported):
         older = f"`mvmwm export {run.folder} --out {run.policy}` exports the one before. Or "
@@ -35,7 +35,7 @@ def resume_from(run: Run, checkpoints: Checkpoints) -> tuple[dict[str, Tensor], 
             f"training would overwrite its metrics. {older if checkpoint else 'Put them back, '}"
             f"{anew}"
         )
-    if run.metrics() and not checkpoints.begun:
+    if (run.metrics() or _has_policy(run)) and not checkpoints.begun:
         raise RunError(
             f"{run.folder} has trained, but its checkpoints/ or their manifest.json are gone, so "
             f"it would start from zero. Put them back, {anew}"

@@ -90,6 +90,14 @@ def test_a_run_that_cant_go_on_is_refused_and_keeps_its_metrics(run, finished, l
     assert contents(run) == before
 
 
+def test_a_run_with_only_its_policy_left_is_not_trained_again(run):
+    remove(run, "checkpoints", "episodes", "metrics.jsonl")
+    before = contents(run)
+    with pytest.raises(RunError, match="would start from zero"):
+        train()
+    assert contents(run) == before
+
+
 def test_a_policy_that_was_put_into_an_unfinished_run_is_kept(run, monkeypatch):
     def export(run, folder, on_step):
         Bundle.load("pick_cup").save(folder)
