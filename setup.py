@@ -112,6 +112,7 @@ setup(
             "reproduce = sim_training.commands:reproduce",
             "demo = mvmwm_ros.commands:demo",
             "doctor = mvmwm_ros.commands:doctor",
+            "robot = mvmwm_ros.commands:robot",
             "align = mvmwm_ros.commands:align",
             "trial = mvmwm_ros.commands:trial",
             "replay = mvmwm_ros.commands:replay",

@@ -3,18 +3,20 @@
 # Where the policy has a limit too, the stricter one wins.
 
 # The table top. It goes into MoveIt's planning scene, and the tool point stays 2 cm above it.
-# The shipped policy was trained with the robot's base standing on the table, which is 0.
+# It is 0 when the robot's base stands on the table. A height that the policy wasn't trained for
+# is refused: pick_cup takes -0.03 to 0.03, and the other shipped policies -0.01 to 0.01.
 table_height: 0.0
 
 # Where the tool point, between the fingertips, may go. The hand reaches about 10 cm to each side
 # of it and the arm further, so leave that room to any obstacle. The box must hold the policy's
 # start, which for pick_cup is (0.529, 0, 0.360).
-# take_umbrella_out needs a top of 0.50, and a policy from RLBench one of 0.73.
+# take_umbrella_out needs a top of 0.50, and a policy from RLBench one of 0.73. The launch names
+# each side on which the box is smaller than the policy's own.
 safe_box:
   low: [0.30, -0.34, 0.03]
   high: [0.74, 0.34, 0.42]
 
-# The longest step on each axis.
+# The longest step on each axis. With shorter steps than the policy's, an episode gets more of them.
 max_step: 0.03
 
 # The part of the joints' speed and acceleration limits to use, from 0.05 to 1. Start low.

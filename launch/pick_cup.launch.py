@@ -9,10 +9,11 @@ from launch.actions import DeclareLaunchArgument, IncludeLaunchDescription, Opaq
 from launch.launch_description_sources import PythonLaunchDescriptionSource
 from launch.substitutions import PathJoinSubstitution
 from launch_ros.actions import Node
-from launch_ros.substitutions import FindPackageShare
+from launch_ros.substitutions import ExecutableInPackage, FindPackageShare
 
 from mvmwm_ros import names
 from mvmwm_ros.graph import PARENT_VARIABLE, Options, nodes
+from mvmwm_ros.processes import check_parameters, claim
 
 
 def generate_launch_description():
@@ -31,6 +32,11 @@ def _actions(context):
     given = context.launch_configurations
     wanted = {*_typed(context), *(option.name for option in fields(Options))}
     options = Options.parse({name: given[name] for name in wanted if name in given})
+    specs = nodes(options, typed=_typed(context))
+    if options.params:
+        program = ExecutableInPackage("mvmwm_node", "mvmwm_ros").perform(context)
+        check_parameters(specs[0], [program])
+    claim(options.root)
     ours = [
         Node(
             package="mvmwm_ros",
@@ -42,7 +48,7 @@ def _actions(context):
             output="screen",
             on_exit=None if spec.optional else _end_run,
         )
-        for spec in nodes(options)
+        for spec in specs
     ]
     return ours if options.simulated else [*ours, *_franka_drivers(options)]
 

@@ -7,22 +7,32 @@ since `ros2 launch` may run under another Python than the nodes do.
 import json
 import os
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from mvmwm_core.errors import ConfigError
 from mvmwm_ros import names
 
+
+class Classes(NamedTuple):
+    node: str
+    settings: str
+
+
 NODES = {
-    "arm": "ArmNode",
-    "policy": "PolicyNode",
-    "camera": "CameraNode",
-    "recorder": "RecorderNode",
-    "sim_robot": "SimRobotNode",
-    "sim_operator": "SimOperatorNode",
+    "arm": Classes("ArmNode", "ArmSettings"),
+    "policy": Classes("PolicyNode", "PolicySettings"),
+    "camera": Classes("CameraNode", "CameraSettings"),
+    "recorder": Classes("RecorderNode", "RecorderSettings"),
+    "sim_robot": Classes("SimRobotNode", "SimSettings"),
+    "sim_operator": Classes("SimOperatorNode", "OperatorSettings"),
 }
 """The modules of `mvmwm_ros.nodes`, and their classes."""
+
+Launched = dict[str, dict[str, object]]
+"""The nodes of a run, each with the parameters that the launch gives it."""
 
 SIM_NAMESPACE = "/sim"
 SIM_FRAME_RATE = 30
@@ -33,6 +43,8 @@ SIM_ENVIRONMENT = {
 }
 PARENT_VARIABLE = "MVMWM_PARENT"
 """Names a process that a node must not outlive."""
+LAUNCHED_VARIABLE = "MVMWM_LAUNCHED"
+"""`Launched` as JSON, against which each node checks a parameter file."""
 
 
 def absolute_namespace(name: str) -> str:
@@ -140,12 +152,13 @@ class NodeSpec:
         return replace(self, arguments=[*self.arguments, *arguments])
 
 
-def nodes(options: Options, result: str = "") -> list[NodeSpec]:
-    """`result` is a file for a simulated run's outcome."""
+def nodes(options: Options, result: str = "", typed: Collection[str] = ()) -> list[NodeSpec]:
+    """`result` is a file for a simulated run's outcome; `typed` are the options that were named."""
 
     def given(*keys: str) -> dict[str, object]:
-        """Only what differs from its default, so that a parameter file can set the rest."""
-        return {n: getattr(options, n) for n in keys if getattr(options, n) != getattr(Options, n)}
+        """Only what was asked for, so that a parameter file can set the rest."""
+        values = {key: getattr(options, key) for key in keys}
+        return {k: v for k, v in values.items() if k in typed or v != getattr(Options, k)}
 
     arm = options.arm or ("direct" if options.simulated else "moveit")
     camera = options.camera or ("" if options.simulated or options.camera_topic else "realsense")
@@ -158,7 +171,7 @@ def nodes(options: Options, result: str = "") -> list[NodeSpec]:
         sees["camera_topic"] = names.OWN_CAMERA
     else:
         sees["camera_latency"] = 0.0  # The simulator's stamps are exact.
-    listed: dict[str, dict[str, object]] = {
+    listed: Launched = {
         "arm": {"robot": options.robot, "arm": arm, **given("policy", "site", "dry_run")},
         "policy": sees,
     }
@@ -173,20 +186,25 @@ def nodes(options: Options, result: str = "") -> list[NodeSpec]:
         listed["sim_operator"] = given("policy", "episodes", "video", "time_scale") | {
             "result": result
         }
-    return [_spec(name, parameters, options) for name, parameters in listed.items()]
+    return [_spec(name, listed, options) for name in listed]
 
 
-def _spec(name: str, parameters: dict[str, object], options: Options) -> NodeSpec:
+def parameter_arguments(parameters: dict[str, object]) -> list[str]:
+    """ROS reads values as YAML; quoted, text stays text."""
+    pairs = (f"{key}:={json.dumps(v, ensure_ascii=False)}" for key, v in parameters.items())
+    return [word for pair in pairs for word in ("-p", pair)]
+
+
+def _spec(name: str, listed: Launched, options: Options) -> NodeSpec:
     arguments = [name, "--ros-args", "-r", f"__ns:={options.root}"]
+    arguments += parameter_arguments(listed[name])
     if options.params:
         arguments += ["--params-file", str(Path(options.params).expanduser())]
-    for key, value in parameters.items():
-        # ROS reads values as YAML; quoted, text stays text.
-        arguments += ["-p", f"{key}:={json.dumps(value, ensure_ascii=False)}"]
     if options.simulated:
         arguments.append("--disable-rosout-logs")
     # NumPy's idle threads would spin beside the robot's control loop.
     environment = {"OPENBLAS_NUM_THREADS": "1"} | (SIM_ENVIRONMENT if options.simulated else {})
+    environment[LAUNCHED_VARIABLE] = json.dumps(listed)
     return NodeSpec(arguments, environment | dds_environment(frames=name == "camera"))
 
 

@@ -13,6 +13,8 @@ Weights = Literal["float32", "float16", "int8"]
 Ending = Literal["lifted", "placed"]
 ArmActions = Literal["delta_position", "key_pose"]
 GameActions = Literal["continuous", "discrete"]
+USUAL_MOUNT = 0.03
+"""Most metres between the robot's base and the table's top in a random scene, by default."""
 _Degrees = Annotated[float, msgspec.Meta(gt=1, lt=180)]
 _FileName = Annotated[str, msgspec.Meta(pattern=r"^\w[\w.-]*\Z")]
 
@@ -57,6 +59,8 @@ class Manifest(_Shared, frozen=True, kw_only=True):
     """Metres by which the task wants its object lifted."""
     views: str
     view_ranges: dict[str, tuple[tuple[float, float], ...]]
+    mount: Annotated[float, msgspec.Meta(ge=0, le=0.5)] | msgspec.UnsetType = msgspec.UNSET
+    """`arm.mount` of the scene that it was trained in, only where that is not `USUAL_MOUNT`."""
     surprise_limit: Annotated[float, msgspec.Meta(gt=0)] = 1.0
     """The output of `surprise.onnx` above which the policy can't see."""
     success: Success | None = None

@@ -34,13 +34,19 @@ def ros_context(namespace: str) -> Iterator[None]:
 
 
 @contextmanager
-def connect(options: GraphOptions, required: bool = True) -> Iterator[Remote]:
-    """Waits a few seconds for the arm and the policy node to be heard."""
+def join(options: GraphOptions) -> Iterator[Remote]:
     namespace = absolute_namespace(options.namespace)
     with ros_context(namespace):
         remote = Remote(Node(f"operator_{os.getpid()}", namespace=namespace, enable_rosout=False))
         remote.asked_at = TYPED_AT
+        yield remote
+
+
+@contextmanager
+def connect(options: GraphOptions, required: bool = True) -> Iterator[Remote]:
+    """Waits a few seconds for the arm and the policy node to be heard."""
+    with join(options) as remote:
         if not remote.wait(lambda: remote.arm and remote.policy, _DISCOVERY) and required:
-            absent = "policy" if remote.arm else "arm"
-            raise GraphError(f"no {absent} node runs in {namespace}; launch it, or see --namespace")
+            absent, where = "policy" if remote.arm else "arm", remote.node.get_namespace()
+            raise GraphError(f"no {absent} node runs in {where}; launch it, or see --namespace")
         yield remote

@@ -10,6 +10,7 @@ from msgspec import Meta
 
 from mvmwm_core.arguments import parse
 from mvmwm_core.errors import MvmwmError
+from mvmwm_core.files import check_output
 from mvmwm_ros.cli.options import GraphOptions
 from mvmwm_ros.cli.questions import Questions
 from mvmwm_ros.safety.protocol import ArmStatus
@@ -37,6 +38,8 @@ class Trial(GraphOptions):
 
 def main(arguments: Sequence[str]) -> int:
     options = parse(Trial, "trial", arguments)
+    if not options.out.exists():
+        check_output(options.out, ".json")
 
     from mvmwm_ros.cli.connect import connect
 

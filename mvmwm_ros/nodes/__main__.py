@@ -1,5 +1,9 @@
-"""Runs one node: `python -m mvmwm_ros.nodes NAME --ros-args ...`, or `mvmwm_node NAME ...`."""
+"""Runs one node: `python -m mvmwm_ros.nodes NAME --ros-args ...`, or `mvmwm_node NAME ...`.
 
+With `--check` before the name, it only checks the parameter files.
+"""
+
+import json
 import os
 import signal
 import sys
@@ -12,14 +16,14 @@ from typing import NoReturn
 
 from mvmwm_core.cli import run
 from mvmwm_core.errors import ConfigError
-from mvmwm_ros.graph import NODES, PARENT_VARIABLE
-from mvmwm_ros.parameter_files import check_parameter_files
+from mvmwm_ros.graph import LAUNCHED_VARIABLE, NODES, PARENT_VARIABLE
+from mvmwm_ros.parameter_files import without_parameter_files
 
 
 def main() -> NoReturn:
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Until there is a node, there is nothing to save.
     try:
-        status = run(_spin, sys.argv[1:])
+        status = run(_check if sys.argv[1:2] == ["--check"] else _spin, sys.argv[1:])
     except Exception:
         traceback.print_exc()
         status = 1
@@ -29,20 +33,29 @@ def main() -> NoReturn:
     os._exit(status)
 
 
+def _check(arguments: Sequence[str]) -> int:
+    _for_ros(arguments[1:])
+    return 0
+
+
+def _for_ros(arguments: Sequence[str]) -> list[str]:
+    if not arguments or arguments[0] not in NODES:
+        raise ConfigError(f"name a node: {', '.join(NODES)}")
+    return without_parameter_files(arguments, json.loads(os.environ.get(LAUNCHED_VARIABLE, "null")))
+
+
 def _spin(arguments: Sequence[str]) -> int:
     from mvmwm_ros.joining import start_ros
     from mvmwm_ros.nodes.base import SIGNALS
 
     if parent := os.environ.get(PARENT_VARIABLE):
         threading.Thread(target=_end_with, args=[int(parent)], daemon=True).start()
-    if not arguments or arguments[0] not in NODES:
-        raise ConfigError(f"name a node: {', '.join(NODES)}")
-    check_parameter_files(arguments)
+    arguments = _for_ros(arguments)
     try:
         start_ros(arguments)
     except RuntimeError as error:
         raise ConfigError(f"ROS did not start: {error}") from error
-    node = getattr(import_module(f"mvmwm_ros.nodes.{arguments[0]}"), NODES[arguments[0]])()
+    node = getattr(import_module(f"mvmwm_ros.nodes.{arguments[0]}"), NODES[arguments[0]].node)()
     try:
         for number in SIGNALS:
             signal.signal(number, signal.default_int_handler)

@@ -12,7 +12,6 @@ from std_msgs.msg import String
 
 from mvmwm_core.errors import ConfigError
 from mvmwm_core.policy.bundle import Bundle
-from mvmwm_core.policy.manifest import drivable
 from mvmwm_ros import messages, names
 from mvmwm_ros.backends.requirements import require_packages
 from mvmwm_ros.backends.settings import BackendSettings
@@ -47,9 +46,14 @@ class ArmNode(BaseNode):
         elif settings.arm != "moveit" or not settings.site:
             raise ConfigError("a real robot needs arm:=moveit and site:=FILE")
         bundle = Bundle.load(settings.policy)
-        manifest, self._fingerprint = drivable(bundle.manifest), bundle.fingerprint
         site = read_site(Path(settings.site).expanduser()) if settings.site else SIMULATED
+        manifest, self._fingerprint = site.admit(bundle), bundle.fingerprint
         spec = site.restrict(manifest)
+        if cuts := site.cuts(manifest):
+            self.get_logger().warning(
+                f"the site's safe_box keeps the tool from {', '.join(cuts)}, "
+                "so an episode that needs to go there will fail"
+            )
         self._robot = self._connect(settings, site)
 
         self._statuses = self.create_publisher(DiagnosticStatus, names.STATUS, LATCHED)

@@ -2,7 +2,6 @@
 
 import re
 import signal
-import sys
 from collections.abc import Callable
 from typing import Annotated, Any, TypeVar, get_args
 
@@ -21,7 +20,6 @@ from mvmwm_core.errors import ConfigError, MvmwmError
 from mvmwm_core.settings import overlay
 from mvmwm_ros import messages, names
 from mvmwm_ros.graph import SIM_NAMESPACE
-from mvmwm_ros.parameter_files import parameter_files
 
 S = TypeVar("S", bound=msgspec.Struct)
 
@@ -51,7 +49,7 @@ class BaseNode(Node):  # type: ignore[misc]
             if not _ROS_OWN.fullmatch(name)
         }
         source = f"parameters of {self.get_name()}"
-        settings = overlay(kind(), given, " or ".join([*parameter_files(sys.argv), source]))
+        settings = overlay(kind(), given, source)
         for field in msgspec.structs.fields(kind):
             if field.name in given:
                 self.undeclare_parameter(field.name)

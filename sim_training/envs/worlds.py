@@ -8,6 +8,7 @@ from msgspec import Meta
 
 from mvmwm_core.config import Fraction
 from mvmwm_core.errors import ConfigError
+from mvmwm_core.policy.manifest import USUAL_MOUNT
 from mvmwm_core.settings import Tree, overlay, read_yaml
 from sim_training.envs.patterns import Pattern
 from sim_training.envs.views import Orbit, Spans, ViewLevel
@@ -88,7 +89,7 @@ class Arm(Spans):
     """The part of the episodes whose arm is drawn straight from joint to joint instead."""
     painted: Fraction = 0.15
     """Each part's chance of any colour instead."""
-    mount: _Small = 0.03
+    mount: _Small = USUAL_MOUNT
     """Most metres that the base is above or below the table's top."""
     start: _Small = 0.03
     """Most metres from the start pose, along each axis."""

@@ -17,6 +17,7 @@ from mvmwm_core.learning.quantise import halve, quantise
 from mvmwm_core.models.agent import Agent
 from mvmwm_core.policy.bundle import AGENT, Bundle, check_replaceable
 from mvmwm_core.policy.manifest import (
+    USUAL_MOUNT,
     AnyManifest,
     GameManifest,
     Manifest,
@@ -145,6 +146,8 @@ def _manifest(run: Run) -> AnyManifest:
             action_kind="discrete" if record.spaces.discrete else "continuous",
             action_repeat=config.env.action_repeat,
         )
+    if record.world and record.world.arm.mount != USUAL_MOUNT:
+        shared["mount"] = record.world.arm.mount
     return Manifest(
         **shared,
         field_of_view=FIELD_OF_VIEW,

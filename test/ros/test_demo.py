@@ -49,6 +49,40 @@ def test_the_demo_picks_up_the_cup_and_sends_nothing_to_a_real_robot_beside_it(r
     assert strays <= {"/parameter_events"}
 
 
+def test_the_waiting_robot_is_practised_on_without_ros2_and_a_second_is_refused():
+    def robot(*words):
+        result = mvmwm("robot", *words, "--namespace", "/sim", env=environment)
+        return result.returncode, result.stdout + result.stderr
+
+    environment = os.environ | {"ROS_DOMAIN_ID": "82"}  # Apart from a developer's own /sim.
+    command = [MVMWM, "demo", "--episodes", "0", "--time-scale", "3"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    with subprocess.Popen(command, env=environment, process_group=0, **pipes) as demo:
+        try:
+            assert any("waiting for /sim/mvmwm/start" in line for line in demo.stdout)
+            second = mvmwm("demo", "--episodes", "0", env=environment)
+            assert (second.returncode, second.stdout) == (1, "")
+            assert "a graph already runs in /sim" in second.stderr
+            assert robot("set", "fault", "reflex") == (0, "fault is reflex\n")
+            assert "reflex; see `recover`" in robot("start")[1]
+            assert robot("recover") == (0, "done: recovered\n")
+            assert "choose from 0, 90" in robot("set", "camera_rotation", "45")[1]
+            assert robot("reset") == (0, "laid out episode 0\n")
+            assert "done: lifted" in robot("start")[1]
+            assert robot("stop") == (0, "stopped\n")
+        finally:
+            os.killpg(demo.pid, signal.SIGINT)
+        assert "Traceback" not in demo.communicate(timeout=20)[0]
+
+
+def test_a_bad_parameter_file_starts_nothing(tmp_path):
+    (path := tmp_path / "lab.yaml").write_text("/*: {ros__parameters: {dry_run: true}}")
+    result = mvmwm("demo", "--params", path)
+    assert result.returncode == 1
+    assert result.stderr.startswith(f"error: {path}: /* is none of these nodes")
+    assert result.stderr.count("\n") == 1
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_no_node_outlives_the_demo(number):
     command = [MVMWM, "demo", "--episodes", "99", "--video", ""]
@@ -81,7 +115,7 @@ def test_a_node_refuses_what_is_unsafe_or_mistyped(arguments, cause):
 
 def test_a_parameter_files_mistake_is_told_with_its_name(tmp_path):
     (path := tmp_path / "é b.yaml").write_text("/**/arm: {ros__parameters: {step_timeout: 500}}")
-    cause = "é b.yaml or parameters of arm: step_timeout: Expected `float` <= 60.0; it is 500; len"
+    cause = "é b.yaml: /**/arm: step_timeout: Expected `float` <= 60.0; it is 500; len"
     test_a_node_refuses_what_is_unsafe_or_mistyped(["arm", "--params-file", path], cause)
 
 

@@ -11,7 +11,6 @@ from mvmwm_ros.nodes.arm import ArmSettings
 from mvmwm_ros.nodes.camera import CameraSettings
 from mvmwm_ros.nodes.policy import PolicySettings
 from mvmwm_ros.nodes.recorder import RecorderSettings
-from mvmwm_ros.parameter_files import check_parameter_files
 from mvmwm_ros.safety.limits import Limits
 from mvmwm_ros.vision.feed import FeedLimits
 
@@ -92,22 +91,3 @@ def test_the_thresholds_file_holds_every_threshold_at_its_default():
         assert overlay(kind(), values[name], name) == kind()
     for name, kind in (("arm", Limits), ("policy", FeedLimits)):
         assert {field.name for field in msgspec.structs.fields(kind)} <= values[name].keys()
-
-
-@pytest.mark.parametrize(
-    ("old", "new", "cause"),
-    [
-        ("/**/arm:", "/**/arms:", "arms is none of these nodes"),
-        ("/**/arm:", "arm:", "arm is none of these nodes"),
-        ("ros__parameters", "ros_parameters", "arm needs the line `ros__parameters:`"),
-        ("    profile", "    # profile", "camera needs the line"),
-        ("step_timeout", "policy_timeout", "duplicate key"),
-    ],
-)
-def test_what_ros_would_ignore_in_a_parameter_file_is_refused(tmp_path, old, new, cause):
-    path, text = tmp_path / "lab.yaml", (CONFIG / "thresholds.yaml").read_text()
-    path.write_text(text.replace("/**/policy", "/sim/policy"))
-    check_parameter_files(arguments := listed(params=str(path))["arm"].arguments)
-    path.write_text(text.replace(old, new))
-    with pytest.raises(ConfigError, match=f"(?s)lab.yaml: .*{cause}"):
-        check_parameter_files(arguments)
