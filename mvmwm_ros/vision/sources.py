@@ -95,17 +95,19 @@ class RealSense:
             if not config.can_resolve(self._pipeline):
                 wanted = recording or f"{serial or 'camera'} at {'x'.join(map(str, profile))}"
                 raise CameraLost(f"found no RealSense {wanted} with a colour stream")
-            stream = self._pipeline.start(config).get_stream(rs.stream.color)
-            lens = stream.as_video_stream_profile().get_intrinsics()
+            started = self._pipeline.start(config)
+            lens = started.get_stream(rs.stream.color).as_video_stream_profile().get_intrinsics()
         except RuntimeError as error:
             raise CameraLost(f"RealSense: {error}") from error
         self.intrinsics: Intrinsics | None = lens.fx, lens.fy, lens.ppx, lens.ppy
+        self._device, self._streaming = None if recording else started.get_device(), False
 
     def read(self) -> Frame:
         try:
-            frames = self._pipeline.wait_for_frames(_READ_MS)
+            frames = self._pipeline.wait_for_frames(_READ_MS if self._streaming else _OPEN_MS)
         except RuntimeError as error:
-            raise CameraLost(f"RealSense: {error}") from error
+            raise CameraLost(f"RealSense: {error}{self._reset()}") from error
+        self._streaming = True
         frame = frames.get_color_frame()
         # Copied, since a frame that is kept starves the driver's pool.
         picture = SimpleNamespace(
@@ -121,6 +123,14 @@ class RealSense:
     def close(self) -> None:
         with suppress(RuntimeError):  # A disconnection has stopped it already.
             self._pipeline.stop()
+
+    def _reset(self) -> str:
+        """A camera that opens and sends nothing stays so, however often it is opened again."""
+        if self._streaming or self._device is None:
+            return ""
+        with suppress(RuntimeError):  # It may have been unplugged.
+            self._device.hardware_reset()
+        return "; resetting the camera, and if that does not help, plug it in anew"
 
 
 class _OpenCvSource:

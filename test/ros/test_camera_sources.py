@@ -48,11 +48,19 @@ class SoftwareCamera:
             time.sleep(1 / 30)
 
 
-def test_a_realsense_is_chosen_by_serial_and_profile_and_its_loss_is_noticed(rs):
+@pytest.fixture
+def plugged_in(rs, monkeypatch):
     context, source, announced = rs.context(), SoftwareCamera(rs, rs.format.rgb8, ORANGE), []
     # A context forgets an added device unless something keeps the list that announced it.
     context.set_devices_changed_callback(lambda event: announced.append(event.get_new_devices()))
     source.device.add_to(context)
+    source.resets = []
+    monkeypatch.setattr(rs.device, "hardware_reset", lambda device: source.resets.append(device))
+    return context, source
+
+
+def test_a_realsense_is_chosen_by_serial_and_profile_and_its_loss_is_noticed(plugged_in):
+    context, source = plugged_in
     with pytest.raises(CameraLost, match="no RealSense 999 at 64x48x30"):
         RealSense(PROFILE, serial="999", context=context)
     with pytest.raises(CameraLost, match="at 640x480x30"):
@@ -63,6 +71,15 @@ def test_a_realsense_is_chosen_by_serial_and_profile_and_its_loss_is_noticed(rs)
         assert camera.intrinsics == (61, 62, 32, 24)
         with pytest.raises(CameraLost, match="didn't arrive"):
             [camera.read() for _ in range(5)]
+    assert not source.resets
+
+
+def test_a_realsense_that_never_sends_a_frame_is_reset_after_five_seconds(rs, plugged_in):
+    context, source = plugged_in
+    camera = RealSense(PROFILE, serial="123", context=context)
+    with closing(camera), pytest.raises(CameraLost, match="within 5000; resetting the camera"):
+        camera.read()
+    assert [device.get_info(rs.camera_info.serial_number) for device in source.resets] == ["123"]
 
 
 def test_a_realsense_recording_plays_whatever_its_format(rs, tmp_path):
