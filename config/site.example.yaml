@@ -1,5 +1,6 @@
 # What belongs to your lab. Copy this file, measure, and pass it as `site:=FILE`.
-# Every key is required. Lengths are metres in the robot base frame (fr3_link0): x forward, z up.
+# Every key but the last is required.
+# Lengths are metres in the robot base frame (fr3_link0): x forward, z up.
 # Where the policy has a limit too, the stricter one wins.
 
 # The table top. It goes into MoveIt's planning scene, and the tool point stays 2 cm above it.
@@ -24,3 +25,7 @@ speed: 0.2
 
 # Newtons, up to 70. A Franka Hand is reported to grip with at least 30, whatever this says.
 grip_force: 15
+
+# Newtons at the tool above which the arm halts, from 5 to 150. The weight of what it holds counts.
+# phone_on_base needs this default. For anything that is easily broken, try 20.
+force_limit: 50

@@ -16,19 +16,25 @@ DIAGNOSTICS = "diagnostics"
 ARM_STATES = "franka/joint_states"
 MERGED_STATES = "joint_states"
 ROBOT_STATE = "franka_robot_state_broadcaster/robot_state"
+FORCE = "franka_robot_state_broadcaster/external_wrench_in_base_frame"
+"""The state's `o_f_ext_hat_k` alone, which is cheap enough to read at 1 kHz."""
 CONTROLLER = "fr3_arm_controller"
+BROADCASTERS = ("joint_state_broadcaster", "franka_robot_state_broadcaster")
 TRAJECTORY = f"{CONTROLLER}/joint_trajectory"
 FOLLOW_TRAJECTORY = f"{CONTROLLER}/follow_joint_trajectory"
 GRIPPER = "franka_gripper"
 ERROR_RECOVERY = "action_server/error_recovery"
 SET_HARDWARE_STATE = "controller_manager/set_hardware_component_state"
 SWITCH_CONTROLLER = "controller_manager/switch_controller"
+LIST_CONTROLLERS = "controller_manager/list_controllers"
 ARM_JOINTS = tuple(f"fr3_joint{n}" for n in range(1, 8))
 FINGER_JOINTS = ("fr3_finger_joint1", "fr3_finger_joint2")
 
 # The simulated robot's own, in types that need no Franka packages.
 SIM_GRIPPER = "sim_robot/open_gripper"
 SIM_MODE = "sim_robot/mode"
+SIM_FINISHED = "sim_robot/finished"
+"""The `frame_id` of the last trajectory that has come to its end."""
 SIM_RECOVER = "sim_robot/recover"
 SIM_RESET = "sim_robot/reset"
 SIM_OUTCOME = "sim_robot/succeeded"

@@ -1,27 +1,23 @@
 """The simulated robot without MoveIt: inverse kinematics, sent as one joint trajectory."""
 
-import time
+import secrets
 
-import numpy as np
 from rclpy.node import Node
-from std_msgs.msg import UInt8
+from std_msgs.msg import String, UInt8
 from std_srvs.srv import SetBool, Trigger
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 from mvmwm_core.policy.action import Vector
-from mvmwm_core.policy.rotations import angle_between
 from mvmwm_ros import messages, names
 from mvmwm_ros.backends.goals import ServiceCall, finish
 from mvmwm_ros.backends.hand import Hand
 from mvmwm_ros.backends.settings import BackendSettings
 from mvmwm_ros.backends.state import RobotState
+from mvmwm_ros.nodes.base import LATCHED
 from mvmwm_ros.safety.protocol import Halt, Reason
 from mvmwm_ros.safety.robot import Job, NoPath, Reading
 from sim_training.envs.mujoco import fr3
 
-_ARRIVED, _TURNED = 0.002, 0.01
-_PATIENCE = 3 * fr3.MOVE_SECONDS
-"""A topic tells no end of its trajectory; an arm still short after this long is blocked."""
 _HOLD_SECONDS = 0.05
 
 
@@ -41,7 +37,8 @@ class DirectRobot:
             lambda gripper_open: ServiceCall(self._gripper, SetBool.Request(data=gripper_open)),
             settings.gripper_timeout,
         )
-        self._moving = False
+        self._moving, self._finished = False, ""
+        node.create_subscription(String, names.SIM_FINISHED, self._on_finished, LATCHED)
 
     def read(self) -> Reading:
         return self.state.read()
@@ -57,12 +54,8 @@ class DirectRobot:
             raise NoPath(f"no joint angles reach {target.round(3)}")
         if self._dry_run:
             return
-        self._send(joints, fr3.MOVE_SECONDS)
-        self._moving, deadline = True, time.monotonic() + _PATIENCE
-        while time.monotonic() < deadline and (
-            np.linalg.norm(self.read().position - target) > _ARRIVED
-            or angle_between(self.read().orientation, orientation) > _TURNED
-        ):
+        self._moving, name = True, self._send(joints, fr3.MOVE_SECONDS)
+        while self._finished != name:
             yield
         self._moving = False
 
@@ -76,13 +69,22 @@ class DirectRobot:
 
     def recover(self) -> Job[None]:
         self._hand.forget()
-        return finish(ServiceCall(self._recovery, Trigger.Request()), Reason.RECOVERY_FAILED)
+        call = ServiceCall(self._recovery, Trigger.Request())
+        return finish(call, Reason.RECOVERY_FAILED, "set the simulated robot's `fault` to none")
 
     def close(self) -> None:
         self.hold()
 
-    def _send(self, joints: Vector, seconds: float) -> None:
+    def _on_finished(self, message: String) -> None:
+        self._finished = message.data
+
+    def _send(self, joints: Vector, seconds: float) -> str:
+        """Returns the name by which the robot will tell of the trajectory's end."""
         point = JointTrajectoryPoint(
             positions=joints.tolist(), time_from_start=messages.duration(seconds)
         )
-        self._trajectories.publish(JointTrajectory(joint_names=names.ARM_JOINTS, points=[point]))
+        header = messages.header(name := secrets.token_hex(4))
+        self._trajectories.publish(
+            JointTrajectory(header=header, joint_names=names.ARM_JOINTS, points=[point])
+        )
+        return name

@@ -1,22 +1,21 @@
 """A Franka behind franka_ros2: the arm through MoveIt; the hand and recovery by actions."""
 
-from controller_manager_msgs.srv import SetHardwareComponentState, SwitchController
 from franka_msgs.action import ErrorRecovery, Grasp, Move
 from franka_msgs.msg import FrankaRobotState, GraspEpsilon
-from lifecycle_msgs.msg import State
 from rclpy.action import ActionClient
 from rclpy.logging import LoggingSeverity, set_logger_level
-from rclpy.node import Node
 
 from mvmwm_core.policy.action import Vector
 from mvmwm_ros import names
-from mvmwm_ros.backends.goals import ActionGoal, ServiceCall, finish
+from mvmwm_ros.backends.controllers import Controllers
+from mvmwm_ros.backends.goals import ActionGoal, finish
 from mvmwm_ros.backends.hand import Hand
 from mvmwm_ros.backends.moveit_arm import MoveItArm
 from mvmwm_ros.backends.moveit_planner import StepPlanner
 from mvmwm_ros.backends.moveit_setup import start_moveit
 from mvmwm_ros.backends.settings import BackendSettings
 from mvmwm_ros.backends.state import RobotState
+from mvmwm_ros.nodes.base import BaseNode
 from mvmwm_ros.safety.protocol import Halt, Reason
 from mvmwm_ros.safety.robot import Job, Reading
 from mvmwm_ros.safety.site import Site
@@ -25,13 +24,16 @@ _OPEN_WIDTH = 0.078
 """The hand refuses its nominal 0.08 m when it measures slightly less."""
 _HAND_SPEED = 0.1
 _ANY_WIDTH = 0.08
-_HARDWARE = "FrankaHardwareInterface"
-_BROADCASTERS = ["joint_state_broadcaster", "franka_robot_state_broadcaster"]
+_NOT_CLEARED = (
+    "the robot did not clear its error, and only its driver's log says why. Release the stop "
+    "button. If the log says `manual error recovery required`, clear the error in Desk. Then call "
+    "`recover` again"
+)
 
 
 class FrankaRobot:
-    def __init__(self, node: Node, settings: BackendSettings, site: Site) -> None:
-        self._node, self._dry_run, self._force = node, settings.dry_run, site.grip_force
+    def __init__(self, node: BaseNode, settings: BackendSettings, site: Site) -> None:
+        self._dry_run, self._force = settings.dry_run, site.grip_force
         moveit = start_moveit(node.get_namespace(), site.table_height)
         planner = StepPlanner(moveit, site.speed, settings.joint_step)
         self._arm = MoveItArm(moveit, planner)
@@ -42,8 +44,8 @@ class FrankaRobot:
         self._close = ActionClient(node, Grasp, f"{settings.gripper}/grasp")
         self._hand = Hand(self._send_to_hand, settings.gripper_timeout)
         self._recovery = ActionClient(node, ErrorRecovery, names.ERROR_RECOVERY)
-        self._hardware = node.create_client(SetHardwareComponentState, names.SET_HARDWARE_STATE)
-        self._controllers = node.create_client(SwitchController, names.SWITCH_CONTROLLER)
+        needed = names.BROADCASTERS + (() if self._dry_run else (names.CONTROLLER,))
+        self._controllers = Controllers(node, needed)
         mode = FrankaRobotState, names.ROBOT_STATE, "robot_mode"
         self.state = RobotState(node, settings.gripper, mode, planner.forward)
 
@@ -53,9 +55,7 @@ class FrankaRobot:
     def check_ready(self) -> None:
         if self._dry_run:
             return
-        controller = self._node.resolve_topic_name(names.FOLLOW_TRAJECTORY)
-        if not self._node.count_publishers(f"{controller}/_action/status"):
-            raise Halt(Reason.NOT_READY, f"nothing offers {controller}")
+        self._controllers.check_active(Reason.NOT_READY)
         if not (self._open.server_is_ready() and self._close.server_is_ready()):
             raise Halt(Reason.NOT_READY, "nothing offers the gripper's move and grasp actions")
         self._arm.check_ready()
@@ -73,15 +73,9 @@ class FrankaRobot:
     def recover(self) -> Job[None]:
         """Franka's three steps, in order: clear the error, then the hardware, then controllers."""
         self._hand.forget()
-        yield from finish(ActionGoal(self._recovery, ErrorRecovery.Goal()), Reason.RECOVERY_FAILED)
-        active = State(id=State.PRIMARY_STATE_ACTIVE, label="active")
-        hardware = SetHardwareComponentState.Request(name=_HARDWARE, target_state=active)
-        yield from finish(ServiceCall(self._hardware, hardware, "ok"), Reason.RECOVERY_FAILED)
-        switch = SwitchController.Request(
-            activate_controllers=_BROADCASTERS + ([] if self._dry_run else [names.CONTROLLER]),
-            strictness=SwitchController.Request.BEST_EFFORT,  # Some may be active still.
-        )
-        yield from finish(ServiceCall(self._controllers, switch, "ok"), Reason.RECOVERY_FAILED)
+        clearing = ActionGoal(self._recovery, ErrorRecovery.Goal())
+        yield from finish(clearing, Reason.RECOVERY_FAILED, _NOT_CLEARED)
+        yield from self._controllers.activate()
 
     def close(self) -> None:
         self._arm.close()

@@ -66,8 +66,8 @@ class ServiceCall:
         """A service can't be cancelled."""
 
 
-def finish(goal: Goal, reason: Reason) -> Job[None]:
+def finish(goal: Goal, reason: Reason, cure: str) -> Job[None]:
     while not goal.done():
         yield
     if error := goal.error():
-        raise Halt(reason, error)
+        raise Halt(reason, f"{error}; {cure}")

@@ -36,5 +36,7 @@ moveit_simple_controller_manager:
 
 trajectory_execution:
   allowed_execution_duration_scaling: 1.2
-  allowed_goal_duration_margin: 0.5
+  # The controller answers only once every joint is under 0.01 rad/s, and up to 50 ms later. A
+  # swaying arm can outlast Franka's margin of 0.5 s. The arm node has its own `move_timeout`.
+  allowed_goal_duration_margin: 5.0
   allowed_start_tolerance: 0.01

@@ -62,7 +62,7 @@ class MoveItArm:
         comes just before the start, and its blocking `execute` never returns from one just after.
         """
         trajectory = self._planner.plan(now, target, orientation)
-        if trajectory is None or not execute or over.is_set():
+        if not execute or over.is_set():
             return
         manager = self._moveit.get_trajectory_execution_manager()
         if not manager.push(trajectory):

@@ -25,6 +25,7 @@ _MAX_SWERVE = 0.005
 """Metres that the tool may leave the straight line."""
 _NEGLIGIBLE = 1e-3
 """Radians; time parameterisation drops a shorter move."""
+_NUDGE_SECONDS = 0.1
 _SAMPLE_SECONDS = 0.02
 
 
@@ -38,15 +39,15 @@ class StepPlanner:
         return _tool_pose(self._measured, joints)
 
     def plan(self, now: Reading, target: Vector, orientation: Vector) -> Any:
-        """A trajectory message, or None for a step too short to make."""
+        """A trajectory message."""
         state, joints = self._new_state(), now.joints
         state.joint_positions = {names.FINGER_JOINTS[0]: float(np.clip(now.gap / 2, 0, 0.04))}
         start, _ = _tool_pose(state, joints)
         goal = _solve(state, joints, target, orientation)
         if (swing := np.abs(goal - joints).max()) > self._joint_step:
             raise NoPath(f"a joint would turn by {swing:.2f} rad")
-        if swing < _NEGLIGIBLE:
-            return None
+        if swing < _NEGLIGIBLE:  # A sagging arm has another setpoint, so this does move it.
+            return _line(joints, goal, _NUDGE_SECONDS)
         with self._moveit.get_planning_scene_monitor().read_only() as scene:
             for part in np.linspace(0, 1, _CHECKS + 1)[1:]:
                 position, _ = _tool_pose(state, joints + part * (goal - joints))
@@ -57,14 +58,9 @@ class StepPlanner:
         return self._timed(state, joints, goal)
 
     def _timed(self, state: Any, start: Vector, goal: Vector) -> Any:
-        points = [
-            JointTrajectoryPoint(positions=joints.tolist(), time_from_start=messages.duration(time))
-            for time, joints in enumerate((start, goal))
-        ]
-        path = JointTrajectory(joint_names=names.ARM_JOINTS, points=points)
         trajectory = RobotTrajectory(self._moveit.get_robot_model())
         trajectory.joint_model_group_name = GROUP
-        trajectory.set_robot_trajectory_msg(state, TrajectoryMessage(joint_trajectory=path))
+        trajectory.set_robot_trajectory_msg(state, _line(start, goal, 1.0))
         if not trajectory.apply_totg_time_parameterization(
             self._speed, self._speed, resample_dt=_SAMPLE_SECONDS, min_angle_change=_NEGLIGIBLE / 2
         ):
@@ -75,6 +71,15 @@ class StepPlanner:
         state = RobotState(self._moveit.get_robot_model())
         state.set_to_default_values()
         return state
+
+
+def _line(start: Vector, goal: Vector, seconds: float) -> Any:
+    points = [
+        JointTrajectoryPoint(positions=joints.tolist(), time_from_start=messages.duration(time))
+        for time, joints in ((0, start), (seconds, goal))
+    ]
+    path = JointTrajectory(joint_names=names.ARM_JOINTS, points=points)
+    return TrajectoryMessage(joint_trajectory=path)
 
 
 def _tool_pose(state: Any, joints: Vector) -> tuple[Vector, Vector]:

@@ -3,7 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from importlib import import_module, metadata
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+import numpy as np
 
 from mvmwm_core.arguments import parse
 from mvmwm_core.errors import MvmwmError
@@ -13,6 +15,14 @@ from mvmwm_ros import names
 from mvmwm_ros.backends.requirements import missing_packages
 from mvmwm_ros.cli.options import GraphOptions
 from mvmwm_ros.graph import SIM_NAMESPACE, absolute_namespace
+
+if TYPE_CHECKING:
+    from mvmwm_ros.remote import Remote
+
+_BIAS = 5.0
+"""Newtons that a well-configured Franka's estimate may show at rest."""
+_GRAVITY = 9.81
+_FORCE_SAMPLES, _FORCE_SECONDS = 100, 5.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,6 +97,7 @@ def _graph(options: Doctor) -> Iterator[Finding]:
             yield Finding("FAIL", "arm node", absent)
             return
         yield Finding("ok", "arm node", f"{remote.arm.state} {remote.arm.reason}".strip())
+        yield _payload(remote)
         answer = remote.call(names.service("check_start"))
         yield (
             Finding("ok", "start", "would be accepted")
@@ -97,3 +108,37 @@ def _graph(options: Doctor) -> Iterator[Finding]:
             status = remote.run("test_motion")
             for line in status.detail.split("; "):
                 yield Finding("ok" if status.state == "done" else "FAIL", "motion", line)
+
+
+def _payload(remote: "Remote") -> Finding:
+    """The robot subtracts the weight that it was told of, so any other shows as a force."""
+    from geometry_msgs.msg import WrenchStamped
+    from rclpy.qos import qos_profile_sensor_data
+
+    from mvmwm_ros.backends.state import force_of
+
+    if remote.arm and remote.arm.active:
+        return Finding("note", "payload", "it can be checked only while the arm is at rest")
+    heard: list[WrenchStamped] = []
+    listener = remote.node.create_subscription(
+        WrenchStamped, names.FORCE, heard.append, qos_profile_sensor_data
+    )
+    remote.wait(lambda: len(heard) >= _FORCE_SAMPLES, _FORCE_SECONDS)
+    remote.node.destroy_subscription(listener)
+    if not heard:
+        topic = remote.node.resolve_topic_name(names.FORCE)
+        return Finding("FAIL", "payload", f"nothing arrives on {topic}; see `recover`")
+    force = np.mean([force_of(message) for message in heard], axis=0)
+    size, excess = np.linalg.norm(force), force[2] / _GRAVITY
+    felt = f"the robot feels {size:.1f} N at rest"
+    if size <= _BIAS:
+        return Finding("ok", "payload", felt)
+    if abs(force[2]) < np.linalg.norm(force[:2]):
+        cure = "free the arm and its cables, and check the end effector's centre of mass in Desk"
+        return Finding("FAIL", "payload", f"{felt}, mostly sideways; {cure}")
+    cause = f"as if it carried {abs(excess):.1f} kg {'more' if excess > 0 else 'less'} than is set"
+    cure = (
+        "if the hand is empty and touches nothing, set the mass of the end effector, with any "
+        "camera on it, in Desk's settings"
+    )
+    return Finding("FAIL", "payload", f"{felt}, {cause}; {cure}")

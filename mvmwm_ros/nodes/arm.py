@@ -61,6 +61,7 @@ class ArmNode(BaseNode):
         self._supervisor = supervisor = Supervisor(
             self._robot, manifest, spec, settings, self._publish, settings.dry_run
         )
+        supervisor.guard.contact.limit = site.force_limit
         self.create_subscription(JointState, names.STEP, self._on_step, RELIABLE)
         self.create_subscription(DiagnosticStatus, names.POLICY_STATUS, self._on_policy, RELIABLE)
         self._dispatcher = dispatcher = Dispatcher(supervisor)

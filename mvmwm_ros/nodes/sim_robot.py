@@ -8,21 +8,24 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 import numpy as np
+from geometry_msgs.msg import Vector3, Wrench, WrenchStamped
 from msgspec import Meta
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.task import Future
 from sensor_msgs.msg import CameraInfo, Image, JointState
-from std_msgs.msg import UInt8
+from std_msgs.msg import String, UInt8
 from std_srvs.srv import SetBool, Trigger
 from trajectory_msgs.msg import JointTrajectory
 
+from mvmwm_core.policy.action import Vector
 from mvmwm_core.policy.bundle import Bundle
 from mvmwm_core.policy.manifest import drivable
 from mvmwm_ros import messages, names
 from mvmwm_ros.graph import SIM_FRAME_RATE
-from mvmwm_ros.nodes.base import BaseNode, PolicyName
-from mvmwm_ros.safety.robot import MODES
+from mvmwm_ros.nodes.base import LATCHED, BaseNode, PolicyName
+from mvmwm_ros.safety.robot import MODES, strongest
 from sim_training.envs.cameras import Camera
+from sim_training.envs.mujoco.controller import Controller, Gains
 from sim_training.envs.mujoco.scene import UnstablePhysicsError
 from sim_training.envs.registry import task_type
 from sim_training.envs.seeds import Seed, Split, episode_seed
@@ -36,7 +39,6 @@ _TICK = 0.01
 _MAX_CATCH_UP = 0.25
 _FINGER_TICKS = 3
 _GRIP_STARTS = 0.05
-_HOLD_SECONDS = 0.05
 _STEP_SECONDS = 0.4
 """About one step of the arm, by which a hand-held camera's motion is reckoned."""
 _WIDER = 42.5 / FIELD_OF_VIEW
@@ -54,6 +56,12 @@ class SimSettings(msgspec.Struct, frozen=True, kw_only=True):
     width: Annotated[int, Meta(ge=16, le=1920, description="Of the cameras' frames")] = 320
     height: Annotated[int, Meta(ge=16, le=1080, description="Of the cameras' frames")] = 240
     franka_drivers: Annotated[bool, Meta(description="Offer franka_ros2's actions too")] = False
+    gains: Annotated[
+        Gains, Meta(description="franka, with joint friction, or the stiffer ones of training")
+    ] = "franka"
+    payload: Annotated[
+        float, Meta(ge=-1, le=5, description="Kilograms at the hand that the robot is not told of")
+    ] = 0.0
     fault: Annotated[
         Fault, Meta(description="A fault to rehearse: none, reflex, silent, stuck or hung_gripper")
     ] = "none"
@@ -63,11 +71,15 @@ class SimRobotNode(BaseNode):
     def __init__(self) -> None:
         super().__init__("sim_robot")
         self.require_sim_namespace()
-        self._settings = settings = self.settings(SimSettings, live=("fault",))
+        self._settings = settings = self.settings(SimSettings, live=("fault", "payload"))
         self._manifest = manifest = drivable(Bundle.load(settings.policy).manifest)
         self._task = task_type(manifest.task)(load_world(settings.scene))
         self.scene = self._task.scene
-        self.fault = settings.fault
+        self.controller = Controller(self.scene, settings.gains)
+        self.fault, self.controller.payload = settings.fault, settings.payload
+        self._trajectory: str | None = None
+        """The name of the one under way."""
+        self._forces: list[Vector] = []
         self.waiting = ReentrantCallbackGroup()
         """For callbacks that wait for the simulation."""
         self._waits: list[tuple[Callable[[], bool], Future]] = []
@@ -76,6 +88,8 @@ class SimRobotNode(BaseNode):
         self._arm_states = self.create_publisher(JointState, names.ARM_STATES, 1)
         self._finger_states = self.create_publisher(JointState, f"{names.GRIPPER}/joint_states", 1)
         self._modes = self.create_publisher(UInt8, names.SIM_MODE, 1)
+        self._wrenches = self.create_publisher(WrenchStamped, names.FORCE, 2)
+        self._finished = self.create_publisher(String, names.SIM_FINISHED, LATCHED)
         self._cameras = {
             name: (
                 self.create_publisher(Image, names.camera(name), 1),
@@ -109,24 +123,23 @@ class SimRobotNode(BaseNode):
         return MODES.index("reflex" if self.fault == "reflex" else "move")
 
     def on_change(self, name: str, value: Any) -> None:
+        if name == "payload":
+            self.controller.payload = value
+            return
         self.fault = value
         if value in ("reflex", "stuck"):
-            self.hold()
+            self.controller.hold()
 
-    def follow(self, trajectory: JointTrajectory) -> float:
-        """Start on a trajectory, and return the simulated time at which it ends."""
+    def follow(self, trajectory: JointTrajectory) -> None:
         self._advance()
-        points = [p for p in trajectory.points if messages.to_seconds(p.time_from_start) > 0]
-        times = np.array([messages.to_seconds(point.time_from_start) for point in points])
-        if points and self.fault not in ("reflex", "stuck"):
+        if points := [p for p in trajectory.points if messages.to_seconds(p.time_from_start) > 0]:
+            times = np.array([messages.to_seconds(point.time_from_start) for point in points])
             order = [trajectory.joint_names.index(joint) for joint in names.ARM_JOINTS]
             positions = np.array([point.positions for point in points])
             velocities = np.array([point.velocities or [0.0] * len(order) for point in points])
-            self.scene.follow(times, positions[:, order], velocities[:, order])
-        return float(self.scene.data.time + times.max(initial=0))
-
-    def hold(self) -> None:
-        self.scene.follow(np.array([_HOLD_SECONDS]), self.scene.joints[None], np.zeros((1, 7)))
+            self.controller.stuck = self.fault in ("reflex", "stuck")
+            self.controller.follow(times, positions[:, order], velocities[:, order])
+            self._trajectory = trajectory.header.frame_id
 
     def recover(self) -> None:
         if self.fault == "reflex":
@@ -148,6 +161,7 @@ class SimRobotNode(BaseNode):
         now = self.scene.data.time
         self._task.reset(rng)
         self.scene.data.time = now
+        self.controller.force, self._forces = np.zeros(3), []
         world = self._task.world
         level = self._settings.views or level_for(self._manifest, world)
         self._rigs = [
@@ -160,10 +174,10 @@ class SimRobotNode(BaseNode):
         step, scale = self.scene.model.opt.timestep, self._settings.time_scale
         now = time.monotonic()
         self._advanced_at = max(self._advanced_at, now - _MAX_CATCH_UP)
-        seconds = (now - self._advanced_at) * scale // step * step
-        self._advanced_at += seconds / scale
+        ticks = int((now - self._advanced_at) * scale // step)
+        self._advanced_at += ticks * step / scale
         try:
-            self.scene.advance(seconds)
+            self._forces += self.controller.advance(ticks)
         except UnstablePhysicsError as error:
             self.get_logger().error(
                 f"{error}; the robot stays in a reflex until a reset", once=True
@@ -175,13 +189,21 @@ class SimRobotNode(BaseNode):
         self._advance()
         self._ticks += 1
         self._publish_state(fingers=self._ticks % _FINGER_TICKS == 0)
+        if self._trajectory is not None and self.controller.finished:
+            self._finished.publish(String(data=self._trajectory))
+            self._trajectory = None
         waits, self._waits = self._waits, []
         for condition, future in waits:
             future.set_result(None) if condition() else self._waits.append((condition, future))
 
     def _publish_state(self, fingers: bool) -> None:
+        forces, self._forces = [*self._forces, self.controller.force], []
         if self.fault == "silent":
             return
+        # Of the many estimates that a Franka sends in a tick, only these two matter.
+        for x, y, z in (strongest(forces), forces[-1]):
+            wrench = Wrench(force=Vector3(x=x, y=y, z=z))
+            self._wrenches.publish(WrenchStamped(header=messages.header(), wrench=wrench))
         positions, velocities = self.scene.data.qpos[:9], self.scene.data.qvel[:9]
         self._arm_states.publish(
             messages.joint_state(names.ARM_JOINTS, positions[:7], velocities[:7])
@@ -219,6 +241,8 @@ class SimRobotNode(BaseNode):
         """The first call lays out episode 0."""
         self._place()
         self.recover()
+        if self._drivers:
+            self._drivers.activate()
         self._episode += 1
         self._publish_state(fingers=True)
         return Trigger.Response(success=True, message=f"episode {self._episode - 1}")

@@ -4,6 +4,7 @@ import numpy as np
 
 from mvmwm_core.policy.action import ActionSpec, Vector
 from mvmwm_core.policy.rotations import angle_between
+from mvmwm_ros.safety.contact import Contact
 from mvmwm_ros.safety.limits import Limits
 from mvmwm_ros.safety.protocol import Halt, PolicyStatus, Reason, Step
 from mvmwm_ros.safety.robot import Reading
@@ -23,12 +24,14 @@ class Guard:
     def __init__(self, spec: ActionSpec, limits: Limits) -> None:
         self.spec, self._limits = spec, limits
         self._policies: dict[str, tuple[PolicyStatus, float]] = {}
+        self.contact = Contact()
         self.begin(0.0)
 
     def begin(self, wall_offset: float) -> None:
         """Forget the last job. `wall_offset` is the wall clock less the monotonic one."""
         self._wall_offset = wall_offset
         self._stalled = 0
+        self.contact.begin()
 
     def hear(self, status: PolicyStatus, now: float) -> None:
         self._policies[status.commander] = status, now
@@ -52,6 +55,7 @@ class Guard:
     def check_robot(self, reading: Reading, now: float) -> None:
         timeout = self._limits.robot_timeout
         heard = {"arm": reading.arm_at, "gripper": reading.gap_at, "robot mode": reading.mode_at}
+        heard["force estimate"] = reading.force_at
         if reading.mode not in _MOVABLE:
             raise Halt(Reason.ROBOT_MODE, f"the robot's mode is {reading.mode}; see `recover`")
         for part, at in heard.items():
@@ -59,7 +63,7 @@ class Guard:
                 # A reflex stops franka_ros2's state topics too.
                 cause = f"nothing of the {part} for {now - at:.1f} s; after a reflex, see `recover`"
                 raise Halt(Reason.ROBOT_SILENT, cause)
-        if not np.isfinite([*reading.position, reading.speed, reading.gap]).all():
+        if not np.isfinite([*reading.position, reading.speed, reading.gap, *reading.force]).all():
             raise Halt(Reason.ROBOT_SILENT, "the robot's state is not finite")
 
     def check_clock(self, wall_offset: float) -> None:
@@ -85,7 +89,9 @@ class Guard:
             raise Halt(Reason.STEP_INVALID, f"step {index} is oversized: {size:.3g} rad")
 
     def check_course(self, now: Reading, start: Reading, target: Vector, aim: Vector) -> None:
-        """The tool must stay near the box that its step spans, and near its turn to `aim`."""
+        """The tool must stay near the box that its step spans, and near its turn to `aim`, and
+        must not press on anything."""
+        self.contact.check(now)
         box = np.minimum(start.position, target), np.maximum(start.position, target)
         off = np.linalg.norm(now.position - now.position.clip(*box))
         if off > self._limits.off_course:

@@ -11,6 +11,7 @@ from mvmwm_ros.safety.guard import Guard
 from mvmwm_ros.safety.limits import Limits
 from mvmwm_ros.safety.protocol import Halt, Reason
 from mvmwm_ros.safety.robot import OPEN_GAP, Job, NoPath, Reading, Robot
+from mvmwm_ros.safety.sag import Sag
 
 Clock = Callable[[], float]
 
@@ -20,6 +21,9 @@ _RIGHTING = 0.1
 """Radians that a step may turn the tool towards that."""
 _ASIDE, _FINGER_LENGTH = 0.5, 0.06
 _MAX_ROUTE_STEPS = 400
+_TRIES = 3
+_NEAR_ENOUGH = 0.0007, 0.0019
+"""A step is corrected if an axis misses by half the step's length, kept within these metres."""
 
 
 class Mover:
@@ -31,6 +35,7 @@ class Mover:
         self._robot, self._guard, self._limits = robot, guard, limits
         self._clock, self._dry_run = clock, dry_run
         self._reach = float(np.abs([guard.spec.step.low, guard.spec.step.high]).max(0).min())
+        self._sag = Sag(guard.spec.workspace)
 
     @property
     def holding(self) -> bool:
@@ -48,12 +53,11 @@ class Mover:
         if homing or not spec.turn:
             turn = turn_towards(start.orientation, spec.orientation, _RIGHTING)
         course = start.position + sent, turned(start.orientation, turn)
+        self._guard.contact.check_step(start, sent)
+        self._measure_sag()
+        expected = self._sag.reachable(course[0]) - start.position
         try:
-            for _ in self.within(
-                self._limits.move_timeout,
-                self._move_and_settle(*course),
-                Halt(Reason.MOTION_FAILED, "the arm did not come to rest in time"),
-            ):
+            for _ in self._arrive(*course, float(np.clip(np.linalg.norm(sent) / 2, *_NEAR_ENOUGH))):
                 self._guard.check_course(self._robot.read(), start, *course)
                 yield
         except NoPath as error:
@@ -62,7 +66,7 @@ class Mover:
         self._guard.check_course(end, start, *course)
         moved = end.position - start.position
         if refusal or not self._dry_run:
-            self._guard.check_progress(sent, moved, refusal)
+            self._guard.check_progress(expected, moved, refusal)
         made = Action(moved, action.gripper_open, turn_between(start.orientation, end.orientation))
         return np.zeros(3) if refusal else sent, made
 
@@ -74,7 +78,7 @@ class Mover:
 
     def wait(self, job: Job[None]) -> Job[None]:
         """Run `job`, during which nothing may move the arm."""
-        rest = self._robot.read()
+        self._guard.contact.check(rest := self._robot.read())
         for _ in job:
             yield
             self._guard.check_course(self._robot.read(), rest, rest.position, rest.orientation)
@@ -87,6 +91,8 @@ class Mover:
         x, y, z = self._robot.read().position
         yield from self._travel(np.array([x, y, max(z, start[2])]), axes=slice(2, 3))
         yield from self._travel(start, axes=slice(0, 3))
+        if not self.holding:
+            self._guard.contact.tare(self._robot.read())
 
     def within(self, seconds: float, job: Job[None], late: Halt) -> Job[None]:
         deadline = self._clock() + seconds
@@ -112,6 +118,29 @@ class Mover:
                 return
             yield from self.step(Action(left / max(1, distance / self._reach), True), homing=True)
         raise Halt(Reason.NO_PROGRESS, "the arm did not reach the start pose")
+
+    def _arrive(self, target: Vector, orientation: Vector, tolerance: float) -> Job[None]:
+        """Friction swallows a short step that turns back, and a new load spoils a long one."""
+        late = Halt(Reason.MOTION_FAILED, "the arm did not come to rest in time")
+        for tried in range(_TRIES):
+            setpoint, self._sag.setpoint = self._sag.aim(target, orientation), None
+            try:
+                move = self._move_and_settle(*setpoint)
+                yield from self.within(self._limits.move_timeout, move, late)
+            except NoPath:
+                if not tried:
+                    raise
+            else:
+                self._sag.setpoint = None if self._dry_run else setpoint
+            if not self._measure_sag():
+                return
+            miss = self._sag.reachable(target) - self._robot.read().position
+            if np.abs(miss).max() <= tolerance:
+                return
+
+    def _measure_sag(self) -> bool:
+        rest = self._robot.read()
+        return self._sag.measure(rest, self._guard.contact.load(rest))
 
     def _move_and_settle(self, target: Vector, orientation: Vector) -> Job[None]:
         yield from self._robot.move(target, orientation)

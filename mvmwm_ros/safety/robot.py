@@ -1,8 +1,10 @@
 """What the supervisor needs of a robot. Back ends provide it."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
+
+import numpy as np
 
 from mvmwm_core.policy.action import Vector
 
@@ -32,6 +34,15 @@ class Reading:
     arm_at: float
     gap_at: float
     mode_at: float
+    force: Vector
+    """Newtons that the tool exerts, in the base frame, by the robot's own estimate."""
+    peak_force: Vector
+    """The largest of late, so that none is missed between two readings."""
+    force_at: float
+
+
+def strongest(forces: Sequence[Vector]) -> Vector:
+    return forces[int(np.linalg.norm(forces, axis=1).argmax())]
 
 
 class NoPath(Exception):

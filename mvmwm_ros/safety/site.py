@@ -15,6 +15,7 @@ from mvmwm_core.policy.agent_file import trained_scene
 from mvmwm_core.policy.bundle import Bundle
 from mvmwm_core.policy.manifest import USUAL_MOUNT, Manifest, drivable
 from mvmwm_core.settings import convert, read_yaml
+from mvmwm_ros.safety.contact import FORCE_LIMIT
 
 REACH = 1.5
 """Metres; a box beyond this was not typed in metres."""
@@ -34,6 +35,8 @@ class Site(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """The part of the joints' speed and acceleration limits to use."""
     grip_force: Annotated[float, Meta(gt=0, le=70)]
     """Newtons."""
+    force_limit: Annotated[float, Meta(ge=5, le=150)] = FORCE_LIMIT
+    """Newtons at the tool above which the arm halts."""
 
     def __post_init__(self) -> None:
         if np.abs([self.safe_box.low, self.safe_box.high]).max() > REACH:

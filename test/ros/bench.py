@@ -20,6 +20,7 @@ class Bench:
         self.position, self.gap, self.mode = np.array(position), 0.08, "move"
         self.object_width, self.follows, self.reachable = 0.0, 1.0, True
         self.heard_at, self.sag = None, 0.0
+        self.force, self.spike = np.zeros(3), np.zeros(3)
         self.orientation, self.twist = np.array(spec.orientation), np.zeros(3)
         self.policies, self.policy_hears = [PolicyStatus("me")], True
         self.targets, self.grips, self.holds, self.reports = [], [], 0, []
@@ -60,9 +61,8 @@ class Bench:
 
     def read(self):
         at = self.heard_at or self.now
-        return Reading(
-            np.zeros(7), self.position, self.orientation, 0.0, self.gap, self.mode, at, at, at
-        )
+        pose, felt = (self.position, self.orientation), (self.force, self.force + self.spike, at)
+        return Reading(np.zeros(7), *pose, 0.0, self.gap, self.mode, at, at, at, *felt)
 
     def check_ready(self):
         pass

@@ -4,14 +4,19 @@ The stand-ins drive the simulated robot through its topics. test_moveit.py puts 
 them and, wherever it is installed, to the real stack. Like MoveIt 2.12.4, this one:
 - takes and gives poses in the model's frame, and needs the tool link named;
 - executes in a thread that `stop_execution` joins, and reports failure by a falsy status;
+- waits for the controller's goal tolerance and its late result, and gives up after its margin;
 - loses a stop that comes before the execution has begun;
 - takes over SIGINT, after which stopping hangs;
 - crashes when it is destroyed.
+
+Like ros2_control, its controller manager says ok to a switch that activates nothing. A String on
+`driver_fault` deactivates the arm's controller, and names what `recover` will then meet.
 """
 
 import atexit
 import json
 import os
+import secrets
 import signal
 import sys
 import threading
@@ -27,17 +32,20 @@ from action_msgs.msg import GoalStatus
 from rclpy.node import Node
 from rclpy.task import Future
 from scipy.spatial.transform import Rotation
-from std_msgs.msg import UInt8
+from sensor_msgs.msg import JointState
+from std_msgs.msg import String, UInt8
 from std_srvs.srv import SetBool, Trigger
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 from mvmwm_core.policy.rotations import orientation_of
 from mvmwm_ros import messages, names
+from mvmwm_ros.backends.state import listen, take
 from mvmwm_ros.nodes.__main__ import main
 from sim_training.envs.mujoco import fr3
 
 ACCELERATIONS = np.array([3.75, 1.875, 2.5, 3.125, 3.75, 5.0, 5.0])
 FINGERTIPS = 0.009
+MONITOR_SECONDS = 0.05
 
 
 class RobotState:
@@ -76,17 +84,19 @@ class RobotTrajectory:
         self.joint_model_group_name = ""
 
     def set_robot_trajectory_msg(self, state, message):
-        self.path = np.array([point.positions for point in message.joint_trajectory.points])
+        self.message = message
 
     def apply_totg_time_parameterization(
         self, velocity, acceleration, *, resample_dt, min_angle_change
     ):
-        swing = np.abs(self.path[-1] - self.path[0])
-        self.seconds = 2 * np.sqrt(swing / (ACCELERATIONS * acceleration)).max()
+        start, goal = self.message.joint_trajectory.points
+        swing = np.abs(np.subtract(goal.positions, start.positions))
+        seconds = 2 * np.sqrt(swing / (ACCELERATIONS * acceleration)).max()
+        goal.time_from_start = messages.duration(seconds)
         return True
 
     def get_robot_trajectory_msg(self):
-        return self
+        return self.message
 
 
 class Status(SimpleNamespace):
@@ -105,9 +115,9 @@ class MoveItPy:
             raise RuntimeError("Unable to configure planning scene monitor")
         self.node = Node(node_name, namespace=name_space, use_global_arguments=False)
         self.controller = self.node.create_publisher(JointTrajectory, names.TRAJECTORY, 1)
-        self.status = self.node.create_publisher(
-            UInt8, f"{names.FOLLOW_TRAJECTORY}/_action/status", 1
-        )
+        self.finished = listen(self.node, String, names.SIM_FINISHED)
+        self.joints = listen(self.node, JointState, names.ARM_STATES)
+        self.limits = parameters["trajectory_execution"]
         self.stopped, self.table = threading.Event(), -np.inf
         signal.signal(signal.SIGINT, lambda *_: time.sleep(3600))
         atexit.register(self.__del__)
@@ -126,22 +136,33 @@ class MoveItPy:
         self.thread.start()
 
     def follow(self, trajectory, callback):
-        (start, goal), began = trajectory.path, time.monotonic()
-        self.send(goal, trajectory.seconds)
-        if stopped := self.stopped.wait(trajectory.seconds):
-            part = min(1, (time.monotonic() - began) / trajectory.seconds)
-            self.send(start + (3 - 2 * part) * part**2 * (goal - start), 0.05)
-        self.outcome = Status(status="PREEMPTED" if stopped else "SUCCEEDED")
+        goal = trajectory.joint_trajectory.points[-1]
+        seconds = messages.to_seconds(goal.time_from_start)
+        deadline = time.monotonic() + self.limits["allowed_goal_duration_margin"]
+        deadline += self.limits["allowed_execution_duration_scaling"] * seconds
+        name, status = self.send(goal.positions, seconds), None
+        while not status:
+            if self.stopped.wait(MONITOR_SECONDS):
+                status = "PREEMPTED"
+            elif String(data=name) in take(self.finished):
+                status = "SUCCEEDED"
+            elif time.monotonic() > deadline:
+                status = "TIMED_OUT"
+        if status != "SUCCEEDED":
+            self.send(take(self.joints)[-1].position, 0.05)
+        self.outcome = Status(status=status)
         callback(self.outcome)
 
     def get_last_execution_status(self):
         return self.outcome
 
     def send(self, joints, seconds):
-        point = JointTrajectoryPoint(
-            positions=joints.tolist(), time_from_start=messages.duration(seconds)
+        point = JointTrajectoryPoint(positions=joints, time_from_start=messages.duration(seconds))
+        header = messages.header(secrets.token_hex(4))
+        self.controller.publish(
+            JointTrajectory(header=header, joint_names=names.ARM_JOINTS, points=[point])
         )
-        self.controller.publish(JointTrajectory(joint_names=names.ARM_JOINTS, points=[point]))
+        return header.frame_id
 
     def stop_execution(self):
         self.stopped.set()
@@ -189,6 +210,7 @@ class ActionClient:
         opens = self.name == "move" and goal.width > 0.07
         # A grasp succeeds only if the gap ends within its epsilon; the cup's wall is 4 mm.
         succeeds = self.name != "grasp" or goal.width + goal.epsilon.outer > 0.004
+        succeeds &= not (self.name == "error_recovery" and MANAGER.fault == "manual recovery")
         status = GoalStatus.STATUS_SUCCEEDED if succeeds else GoalStatus.STATUS_ABORTED
         outcome = SimpleNamespace(status=status, result=SimpleNamespace(error=""))
         if self.name != "move" or opens:  # Closing on an object by `move` never returns.
@@ -208,12 +230,29 @@ class Message(SimpleNamespace):
     BEST_EFFORT = 1
 
 
+class ControllerManager:
+    fault, state = "", "active"
+
+    def on_fault(self, message):
+        self.fault, self.state = message.data, "inactive"
+
+    def answer(self, service):
+        if service == names.SWITCH_CONTROLLER and self.fault != "stays inactive":
+            self.state = "active"
+        states = dict.fromkeys(names.BROADCASTERS, "active") | {names.CONTROLLER: self.state}
+        listed = [Message(name=name, state=state) for name, state in states.items()]
+        return finished(Message(ok=True, controller=listed))
+
+
 def create_client(node, kind, name, real=Node.create_client):
     if kind is not INTERFACE:
         return real(node, kind, name)
-    return SimpleNamespace(srv_name=name, call_async=lambda _: finished(Message(ok=True)))
+    if name == names.LIST_CONTROLLERS:
+        node.create_subscription(String, "driver_fault", MANAGER.on_fault, 1)
+    return SimpleNamespace(srv_name=name, call_async=lambda _: MANAGER.answer(name))
 
 
+MANAGER = ControllerManager()
 INTERFACE = SimpleNamespace(Goal=Message, Request=Message)
 MODULES = {
     "moveit.planning": {"MoveItPy": MoveItPy},
@@ -222,7 +261,7 @@ MODULES = {
     "moveit_msgs.msg": dict.fromkeys(("CollisionObject", "RobotTrajectory"), Message),
     "control_msgs.action": {},
     "controller_manager_msgs.srv": dict.fromkeys(
-        ("SetHardwareComponentState", "SwitchController"), INTERFACE
+        ("ListControllers", "SetHardwareComponentState", "SwitchController"), INTERFACE
     ),
     "franka_msgs.action": dict.fromkeys(("ErrorRecovery", "Grasp", "Move"), INTERFACE),
     "franka_msgs.msg": {"FrankaRobotState": UInt8, "GraspEpsilon": Message},

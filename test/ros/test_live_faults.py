@@ -4,7 +4,7 @@ import signal
 
 import numpy as np
 import pytest
-from live import Graph
+from live import Graph, mvmwm
 from rcl_interfaces.srv import DescribeParameters
 
 from mvmwm_ros import names
@@ -99,6 +99,18 @@ def test_a_fault_of_the_robot(graph, fault, reason):
         graph.set("sim_robot", "fault", "none")
     graph.assert_stands_still()
     graph.assert_starts_again()
+
+
+def test_doctor_names_a_wrong_payload_and_the_arm_copes_with_it(graph):
+    graph.call(names.SIM_RESET)
+    graph.set("sim_robot", "payload", 0.8)
+    try:
+        result = mvmwm("doctor", "--namespace", graph.namespace)
+        assert "FAIL payload: the robot feels 7.8 N at rest" in result.stdout
+        assert "0.8 kg more than is set" in result.stdout
+        assert graph.does_the_task(), graph.arm
+    finally:
+        graph.set("sim_robot", "payload", 0.0)
 
 
 def test_a_hung_gripper(graph):

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from live import Graph
+from std_msgs.msg import String
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 from mvmwm_ros import messages, names
@@ -74,6 +75,25 @@ class TestAtFullSpeed:
         with pytest.raises(GraphError, match="reflex"):
             graph.begin("start")
         assert graph.run("recover").state == "done"
+        graph.assert_starts_again()
+
+    def test_an_inactive_controller_is_named_and_recover_is_honest_about_it(self, graph):
+        if graph.real:
+            pytest.skip("only the stand-in takes these faults")
+        faults = graph.node.create_publisher(String, "driver_fault", 1)
+        assert graph.wait(faults.get_subscription_count, 10)
+        check, inactive = names.service("check_start"), "fr3_arm_controller is inactive"
+        for fault, said in (
+            ("manual recovery", "clear the error in Desk"),
+            ("stays inactive", inactive),
+            ("none", "recovered"),
+        ):
+            faults.publish(String(data=fault))
+            graph.pause(0.3)
+            assert graph.wait(lambda: inactive in graph.call(check).message, 10)
+            status = graph.run("recover")
+            assert said in status.detail
+            assert (status.state == "done") == (fault == "none")
         graph.assert_starts_again()
 
     def test_a_controller_that_succeeds_without_moving_is_found_out(self, graph):

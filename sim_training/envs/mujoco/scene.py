@@ -103,6 +103,15 @@ class Scene:
         """Put the base this far above the table's top, from the next reset."""
         self.model.body("fr3_link0").pos[2] = fr3.BASE[2] + height
 
+    def tune(self, stiffness: Vector, damping: Vector, friction: Vector) -> None:
+        """Give the arm's joints other PD gains, and dry friction."""
+        model = self.model
+        model.actuator_gainprm[_ARM, 0] = stiffness
+        model.actuator_biasprm[_ARM, 1:3] = -np.column_stack([stiffness, damping])
+        self._lead = damping / stiffness
+        model.dof_frictionloss[_ARM] = friction
+        model.dof_solimp[_ARM, :2] = 0.999  # With MuJoCo's default, a stuck joint creeps.
+
     def reset(self, joints: Vector) -> None:
         mujoco.mj_resetData(self.model, self.data)
         self.data.qpos[_ARM] = self.data.ctrl[_ARM] = joints
