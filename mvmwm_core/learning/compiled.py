@@ -1,6 +1,7 @@
 """The compiled path: fused kernels for the repeated parts, and CUDA graphs of whole updates."""
 
 import functools
+import gc
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -109,6 +110,7 @@ class Graphs:
         return outputs
 
     def _record(self, graph: torch.cuda.CUDAGraph, function: Work, inputs: Tensors) -> Tensors:
+        gc.collect()  # Freeing an old graph while recording would spoil the new one.
         # Thread-local, since another thread is pinning the next batch.
         with torch.cuda.graph(
             graph, pool=self._pool, stream=self._stream, capture_error_mode="thread_local"

@@ -1,5 +1,7 @@
 """An agent with its optimisers: the updates as a training loop calls them."""
 
+from functools import partial
+
 import torch
 from torch import Tensor
 
@@ -56,6 +58,7 @@ class Learner:
         if self._compiled:
             parts = CompiledParts(agent)
             self._work = {name: parts.in_use()(work) for name, work in self._work.items()}
+        self._work |= {"exploring": partial(self._act, True), "acting": partial(self._act, False)}
         if compiled and self.device.type == "cuda":
             graphs = Graphs()
             self._work = {name: graphs.of(work) for name, work in self._work.items()}
@@ -81,6 +84,11 @@ class Learner:
     def update_behaviour(self, states: State, batch: Batch) -> Metrics:
         used = {key: batch[key] for key in ("terminal", "expert", "clone") if key in batch}
         return self._update("actor or critic", used | states._asdict())
+
+    def act(self, step: Batch, explore: bool) -> Batch:
+        """`Agent.act`, by its arguments' names, with the state's parts for the state. Every call
+        has the same number of simulators. The result is the next state's parts and `action`."""
+        return self._work["exploring" if explore else "acting"](step)
 
     def state_dict(self) -> dict[str, Tensor]:
         """Weights, optimisers and PyTorch's random state, flat, as `<owner>:<name>`."""
@@ -150,6 +158,11 @@ class Learner:
         ):
             target.copy_(new.detach().where(due, target))
         return _detached(losses.metrics) | {"applied": applied}
+
+    def _act(self, explore: bool, step: Batch) -> Batch:
+        rest = {key: value for key, value in step.items() if key not in State._fields}
+        state, action = self.agent.act(State(step["stoch"], step["deter"]), explore=explore, **rest)
+        return state._asdict() | {"action": action}
 
     def _autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16)

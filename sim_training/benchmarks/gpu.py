@@ -23,6 +23,7 @@ def measure() -> Figures:
         yield f"gpu_{name}", value
     for name, value in compare(preset_config("paper"), device):
         yield f"gpu_{name}", value
+    free_memory()
     yield from learning.measure_gpu()
     free_memory()  # The run has a process of its own.
     yield from training.measure_gpu()

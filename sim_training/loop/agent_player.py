@@ -2,27 +2,22 @@
 
 import torch
 
-from mvmwm_core.models.agent import Agent
+from mvmwm_core.learning.learner import Learner
 from sim_training.playing.rollout import Array, Episode
 
 
 class AgentPlayer:
-    def __init__(self, agent: Agent, simulators: int, explore: bool) -> None:
-        self._agent, self._explore = agent, explore
-        self._state = agent.world_model.rssm.initial(simulators)
-        self._action = self._state.deter.new_zeros(simulators, agent.spaces.action_size)
+    def __init__(self, learner: Learner, simulators: int, explore: bool) -> None:
+        self._learner, self._explore, agent = learner, explore, learner.agent
+        state = agent.world_model.rssm.initial(simulators)
+        action = state.deter.new_zeros(simulators, agent.spaces.action_size)
+        self._last = state._asdict() | {"action": action}
 
     def __call__(self, pictures: Array, first: Array, told: Episode) -> Array:
-        agent, device = self._agent, self._action.device
-        seen = torch.as_tensor(pictures[:, : agent.spaces.control_views], device=device)
-        is_first = torch.as_tensor(first, device=device)
-        felt = told.get("proprioception")
-        self._state, self._action = agent.act(
-            self._state,
-            self._action,
-            seen,
-            is_first,
-            self._explore,
-            None if felt is None else torch.as_tensor(felt, device=device),
-        )
-        return self._action.cpu().numpy()
+        learner = self._learner
+        sensed = {"pictures": pictures[:, : learner.agent.spaces.control_views], "is_first": first}
+        if "proprioception" in told:
+            sensed["proprioception"] = told["proprioception"]
+        step = {key: torch.as_tensor(value, device=learner.device) for key, value in sensed.items()}
+        self._last = learner.act(self._last | step, self._explore)
+        return self._last["action"].cpu().numpy()

@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,7 +12,7 @@ import torch
 from mvmwm_core.learning.batch import Batch
 from mvmwm_core.learning.learner import Learner
 from sim_training.envs.setups import RANDOM
-from sim_training.playing.rollout import Episode
+from sim_training.playing.rollout import Array, Episode
 from sim_training.settings.config import TrainConfig
 from sim_training.storage.replay import (
     Replay,
@@ -102,9 +103,26 @@ class Batches:
     def _load(
         self, segments: list[Segment], length: int, views: list[slice], extra: Episode
     ) -> Batch:
-        rows = self._replay.rows(segments, views) | extra
-        batch = {key: torch.from_numpy(rows[key]).unflatten(0, (-1, length)) for key in rows}
-        if self._learner.device.type == "cpu":
-            return batch
-        with torch.cuda.device(self._learner.device):
-            return {key: value.pin_memory() for key, value in batch.items()}
+        memory = _Memory(self._learner.device)
+        rows = self._replay.rows(segments, views, memory.allocate) | extra
+        return {key: memory.tensor(rows[key]).unflatten(0, (-1, length)) for key in rows}
+
+
+class _Memory:
+    """For one batch. For a GPU it is pinned, so that nothing waits while it is copied there."""
+
+    def __init__(self, device: torch.device) -> None:
+        self._device = device
+        self._pinned: dict[int, torch.Tensor] = {}
+
+    def allocate(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
+        if self._device.type == "cpu":
+            return np.empty(shape, dtype)
+        with torch.cuda.device(self._device):
+            tensor = torch.empty(shape, dtype=getattr(torch, dtype.name), pin_memory=True)
+        self._pinned[id(array := tensor.numpy())] = tensor
+        return array
+
+    def tensor(self, array: Array) -> torch.Tensor:
+        """The very tensor that was pinned, which PyTorch does not reuse until it is copied."""
+        return self._pinned.get(id(array), torch.from_numpy(array))

@@ -53,7 +53,7 @@ class Trainer:
         torch.manual_seed(config.seed)
         self._agent = Agent(config, run.record.spaces).to(device)
         totals = config.schedule.all_autoencoder_updates, config.schedule.all_control_updates
-        learner = Learner(self._agent, *totals, precision, compiled)
+        self._learner = learner = Learner(self._agent, *totals, precision, compiled)
         self._replay = Replay(run.subfolder("episodes"), team)
         self._keeper = Keeper(run, team, learner, checkpoint_seconds, stop)
         # From the seed, or the checkpoint's random state, each rank goes its own way.
@@ -132,7 +132,7 @@ class Trainer:
             self._envs(max_steps=None, **({} if config.is_game else to_the_end)) as evaluation_envs,
             self._bar("4/5 policy", schedule.steps, "steps", steps) as bar,
         ):
-            player, tally = AgentPlayer(self._agent, envs.num_envs, explore=True), Tally()
+            player, tally = AgentPlayer(self._learner, envs.num_envs, explore=True), Tally()
             collected = self._collect(envs, player, "policy", numbers, lambda: self._earn(steps))
             while True:
                 if progress.evaluations <= steps // config.evaluation.every:
@@ -164,7 +164,7 @@ class Trainer:
 
     def _evaluate(self, envs: Envs, steps: int) -> str:
         config, team = self._config, self._team
-        player = AgentPlayer(self._agent, envs.num_envs, explore=False)
+        player = AgentPlayer(self._learner, envs.num_envs, explore=False)
         numbers = filter(team.owns, range(config.evaluation.episodes))
         played = team.in_step(play(envs, player, Split.VALIDATION, config.seed, numbers))
         tally = Tally.of(played, lambda _: self._keeper.pause())

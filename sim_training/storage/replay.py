@@ -3,23 +3,24 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
+from functools import cache
+from itertools import accumulate
 from pathlib import Path
 from typing import Literal, NamedTuple, get_args
 
 import numpy as np
-from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from mvmwm_core.errors import RunError
 from mvmwm_core.files import write_whole
 from sim_training.loop.team import Team
 from sim_training.playing.rollout import Episode
+from sim_training.storage.rows import Allocate, EpisodeFile
 
 Source = Literal["still", "demo", "random", "policy"]
 """Who played an episode; stills are demos whose frames don't belong together."""
 
 _NAME = re.compile(rf"({'|'.join(get_args(Source))})-(\d+)-(\d+)\.safetensors")
-_COLUMNS = {"action", "reward", "terminal", "expert", "state", "keypoints", "proprioception"}
 
 
 class Stored(NamedTuple):
@@ -41,10 +42,11 @@ class Segment(NamedTuple):
 
 
 class Replay:
-    """Nothing is evicted, and nothing is kept in memory: the page cache holds what fits."""
+    """Nothing is evicted, and no row is kept in memory: the page cache holds what fits."""
 
     def __init__(self, folder: Path, team: Team) -> None:
         self._folder, self.team = folder, team
+        self._file = cache(lambda episode: EpisodeFile(folder / episode.name))
         names = map(_NAME.fullmatch, sorted(os.listdir(folder)))
         self.found = [Stored(m[1], int(m[2]), int(m[3])) for m in names if m]
         """All ranks' episodes, as they were on opening."""
@@ -63,27 +65,20 @@ class Replay:
         write_whole(self._folder / stored.name, save(episode))
         self._list(stored)
 
-    def rows(self, segments: Sequence[Segment], views: Sequence[slice]) -> Episode:
+    def rows(
+        self, segments: Sequence[Segment], views: Sequence[slice], allocate: Allocate = np.empty
+    ) -> Episode:
         """The segments end to end, each seen through its `views` and starting with `is_first`."""
-        parts = list(map(self._read, segments, views))
-        return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
+        *firsts, total = accumulate((stop - start for _, start, stop in segments), initial=0)
+        rows = self._file(segments[0].episode).empty(total, views[0], allocate)
+        for (episode, start, stop), seen, first in zip(segments, views, firsts, strict=True):
+            self._file(episode).read(range(start, stop), seen, rows, first)
+        return rows | {"is_first": np.isin(np.arange(total), firsts)}
 
     def _list(self, episode: Stored) -> None:
         (self.stills if episode.source == "still" else self.episodes).append(episode)
         if episode.source == "demo":
             self.demos.append(episode)
-
-    def _read(self, segment: Segment, views: slice) -> Episode:
-        path, rows = self._folder / segment.episode.name, slice(segment.start, segment.stop)
-        try:
-            with safe_open(path, "numpy") as file:
-                part = {key: file.get_slice(key)[rows] for key in sorted(_COLUMNS & {*file.keys()})}
-                part["pictures"] = file.get_slice("pictures")[rows, views]
-        except SafetensorError as error:
-            raise RunError(
-                f"the episode {path} is damaged ({error}); delete it to go on"
-            ) from error
-        return part | {"is_first": np.arange(len(part["reward"])) == 0}
 
 
 def sample_sequences(

@@ -197,6 +197,8 @@ def train(learner, clips, sequences):
     """Seven rounds on changing data; the sixth is not finite."""
     torch.manual_seed(1)
     metrics = []
+    last = learner.agent.world_model.rssm.initial(2)._asdict()
+    last["action"] = torch.zeros(2, 4, device=learner.device)
     for number in range(7):
         scale = float("nan") if number == 5 else 1 + number
         for update, batch in (
@@ -206,9 +208,10 @@ def train(learner, clips, sequences):
             batch = {key: value.to(learner.device) for key, value in batch.items()}
             with pytest.raises(NonFiniteError) if number == 5 else nullcontext():
                 metrics.append(update(batch | {"reward": batch["reward"] * scale}))
-        metrics.append(
-            learner.encode(clips["pictures"][:, :, :1].to(learner.device) // (1 + number))
-        )
+        pictures = clips["pictures"][:, :, :1].to(learner.device) // (1 + number)
+        is_first = torch.tensor([number == 0, number % 4 == 0], device=learner.device)
+        last = learner.act(last | {"pictures": pictures[:, 0], "is_first": is_first}, True)
+        metrics += [learner.encode(pictures), last["action"]]
     return metrics, learner.state_dict()
 
 
@@ -217,7 +220,7 @@ def test_replayed_updates_are_the_plain_ones_and_never_wait(make_agent, clips, s
     plain, replayed = (Learner(copy.deepcopy(agent), 6, 6, "float32") for _ in range(2))
     expected = train(plain, clips, sequences)
     torch.testing.assert_close(train(graphed(replayed), clips, sequences), expected)
-    assert len(taped) == 4
+    assert len(taped) == 5
     assert len(set(taped)) == 1, "graphs share memory only in one pool and on one stream"
 
 

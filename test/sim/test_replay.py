@@ -1,3 +1,4 @@
+import os
 from collections import Counter
 
 import numpy as np
@@ -5,6 +6,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from safetensors.numpy import load_file
 
 from mvmwm_core.config import Spaces
 from mvmwm_core.errors import RunError
@@ -94,6 +96,36 @@ def test_a_damaged_episode_is_named(replay, tmp_path):
     (tmp_path / replay.demos[0].name).write_bytes(b"junk")
     with pytest.raises(RunError, match=r"demo-0000000-5.* is damaged"):
         replay.rows([Segment(replay.demos[0], 0, 1)], [slice(None)])
+
+
+@pytest.mark.parametrize("views", [slice(None), slice(0, 1), slice(1, 3)])
+def test_rows_are_what_safetensors_reads(tmp_path, views):
+    rng, replay = np.random.default_rng(0), Replay(tmp_path, Team())
+    episode = {
+        "pictures": rng.integers(256, size=(9, 3, 5, 5, 3), dtype=np.uint8),
+        "terminal": rng.random(9) < 0.5,
+        "reward": rng.random(9, np.float32),
+        "keypoints": rng.random((9, 3, 2, 2), np.float32),
+    }
+    replay.add("demo", 0, episode | {"distance": rng.random(9)})
+    stored = replay.demos[0]
+    rows = replay.rows([Segment(stored, 6, 9), Segment(stored, 0, 2)], [views] * 2)
+    expected = {k: v[[6, 7, 8, 0, 1]] for k, v in load_file(tmp_path / stored.name).items()}
+    assert rows.keys() == {*episode, "is_first"}
+    for key in episode:
+        wanted = expected[key][:, views] if key == "pictures" else expected[key]
+        np.testing.assert_array_equal(rows[key], wanted, strict=True)
+
+
+def test_an_episode_that_is_cut_short_later_or_is_of_another_size_is_named(replay, tmp_path):
+    first = Segment(replay.demos[0], 0, 5)
+    rows = replay.rows([first], [slice(None)])
+    replay.add("demo", 7, rows | {"pictures": rows["pictures"][:, :, :48].copy()})
+    with pytest.raises(RunError, match=r"demo-0000007-5.*its pictures"):
+        replay.rows([first, Segment(replay.demos[1], 0, 5)], [slice(None)] * 2)
+    os.truncate(tmp_path / first.episode.name, 2000)
+    with pytest.raises(RunError, match=r"demo-0000000-5.* cut short"):
+        replay.rows([first], [slice(None)])
 
 
 def batches(replay, **changes):
