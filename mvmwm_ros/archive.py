@@ -13,6 +13,7 @@ import msgspec
 
 from mvmwm_ros.recording import Entry, write_recording
 
+MAX_EPISODE_BYTES = 64 * 2**20
 _JOURNAL, _PREFIX_BYTES = ".journal", 4
 _KEEP_FREE = 2**30
 _MAX_WAITING, _MAX_WAITING_BYTES = 200, 256 * 2**20
@@ -72,6 +73,16 @@ class Archive:
         self.folder, self._room = folder, max_bytes - _size(folder)
         self.problem = ""
         self._waiting: deque[Draft] = deque()
+
+    @property
+    def crowded(self) -> bool:
+        """Besides one that may be on its way, another episode could not even wait on the disk."""
+        held = sum(draft.size for draft in self._waiting) + 2 * MAX_EPISODE_BYTES
+        if len(self._waiting) + 2 > _MAX_WAITING or held > _MAX_WAITING_BYTES:
+            return True
+        with suppress(OSError):  # The folder is gone, and is made again with the next bag.
+            return shutil.disk_usage(self.folder).free < 2 * MAX_EPISODE_BYTES
+        return False
 
     def begin(self, name: str) -> Draft:
         return Draft(name, self.folder / f".{name}{_JOURNAL}" if self._room > 0 else None)

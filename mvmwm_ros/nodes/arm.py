@@ -68,6 +68,9 @@ class ArmNode(BaseNode):
         self.create_subscription(
             String, names.OPERATOR, lambda beat: dispatcher.beat(beat.data), BEST_EFFORT
         )
+        self.create_subscription(
+            String, names.VETO, lambda cause: dispatcher.veto(cause.data), BEST_EFFORT
+        )
         self._requests = Services(self)
         self.every(_TICK, self._tick)
         self.every(_HEARTBEAT, self._heartbeat)

@@ -13,17 +13,17 @@ from diagnostic_msgs.msg import DiagnosticStatus
 from msgspec import Meta
 from rclpy.serialization import deserialize_message, serialize_message
 from sensor_msgs.msg import Image, JointState
+from std_msgs.msg import String
 
 from mvmwm_ros import messages, names
-from mvmwm_ros.archive import Archive, Draft
-from mvmwm_ros.nodes.base import LATCHED, RELIABLE, BaseNode
+from mvmwm_ros.archive import MAX_EPISODE_BYTES, Archive, Draft
+from mvmwm_ros.nodes.base import BEST_EFFORT, LATCHED, RELIABLE, BaseNode
 from mvmwm_ros.recording import default_folder
 from mvmwm_ros.safety.protocol import ArmStatus, Reason
 
 _LINGER = 0.2
 """Seconds after an episode's end in which its other topics may still arrive."""
 _SILENCE, _RETRY = 3.0, 2.0
-_MAX_EPISODE_BYTES = 64 * 2**20
 
 
 class RecorderSettings(msgspec.Struct, frozen=True, kw_only=True):
@@ -56,6 +56,7 @@ class RecorderNode(BaseNode):
             keep = partial(self._on_message, topic, kind)
             self.create_subscription(kind, topic, keep, RELIABLE, raw=True)
         self.create_subscription(DiagnosticStatus, names.STATUS, self._on_status, LATCHED, raw=True)
+        self._vetoes = self.create_publisher(String, names.VETO, BEST_EFFORT)
         self.every(_LINGER, self._tick)
         self.every(_RETRY, self._archive.retry)
 
@@ -70,7 +71,7 @@ class RecorderNode(BaseNode):
     def _on_message(self, topic: str, kind: type, data: bytes) -> None:
         # Topics arrive in any order, so a first step can come before its episode's status.
         episode = self._open(deserialize_message(data, kind).header.frame_id.partition("/")[0])
-        if episode and episode.draft.size < _MAX_EPISODE_BYTES:
+        if episode and episode.draft.size < MAX_EPISODE_BYTES:
             episode.draft.add(topic, data)
 
     def _on_status(self, data: bytes) -> None:
@@ -92,6 +93,11 @@ class RecorderNode(BaseNode):
 
     def _tick(self) -> None:
         self._finish_quiet(_LINGER, _SILENCE)
+        if self._archive.crowded:
+            cause = f"an episode could not be recorded in {self._archive.folder}"
+            self._vetoes.publish(
+                String(data=f"{cause}; free some space there, or use record:=false")
+            )
         problem, fields = self._archive.problem, {"folder": self._archive.folder}
         self.report_health(messages.diagnostic("recorder", bool(problem), problem, fields))
 

@@ -25,6 +25,8 @@ OPERATOR_TIMEOUT = 0.5
 """Seconds without a heartbeat that halt an attended job."""
 FIRST_BEAT_TIMEOUT = 5.0
 """Seconds that an attended job waits, without moving, for its first heartbeat."""
+VETO_TIMEOUT = 1.0
+"""Seconds for which a veto holds, so that one from a node that has died holds up nothing."""
 _LONGEST_TICK = 0.03
 """The rest of a longer pause is this node's own stall, in which it could hear nobody."""
 
@@ -71,6 +73,7 @@ class Dispatcher:
         self._waiting: list[tuple[Request, float]] = []
         self._stops: deque[tuple[Request, float]] = deque()
         self._attended: _Attended | None = None
+        self._veto, self._veto_ends = "", 0.0
 
     def hear(self, request: Request) -> None:
         if request.service == "stop":
@@ -83,6 +86,10 @@ class Dispatcher:
     def beat(self, job: str) -> None:
         if self._attended and self._attended.job == job:
             self._attended = _Attended(job, self._awake + OPERATOR_TIMEOUT, confirmed=True)
+
+    def veto(self, cause: str) -> None:
+        """Refuse to start an episode. One that is running goes on."""
+        self._veto, self._veto_ends = cause, self._awake + VETO_TIMEOUT
 
     def tick(self) -> None:
         now = self._clock()
@@ -112,6 +119,8 @@ class Dispatcher:
             request.answer(True, str(self._clock() - self._stopped_at))
             return
         try:
+            if request.service in ("start", "check_start") and self._awake < self._veto_ends:
+                raise Halt(Reason.NOT_READY, self._veto)
             if request.service in JOBS:
                 self._begin(request)
             elif request.service == "check_start":

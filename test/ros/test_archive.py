@@ -93,3 +93,19 @@ def test_the_last_gigabyte_is_left_free_and_what_waits_outlives_the_recorder(tmp
         assert "b was not recorded" in archive.problem
     del archive
     assert carry_on(tmp_path) == {"a": DATA}
+
+
+def test_it_is_crowded_before_an_episode_would_be_lost_or_in_memory_alone(tmp_path, monkeypatch):
+    archive, disk = Archive(tmp_path, 1e9), SimpleNamespace(free=10**6)
+    monkeypatch.setattr("shutil.disk_usage", lambda _: disk)
+    monkeypatch.setattr("mvmwm_ros.archive._MAX_WAITING", 3)
+    assert archive.crowded
+    disk.free = 10**9
+    for name in "ab":
+        assert not archive.crowded
+        archive.put(episode(archive, name))
+    assert archive.crowded
+    archive.put(episode(archive, "c"))
+    disk.free = 10**10
+    archive.retry()
+    assert (archive.crowded, contents(tmp_path)) == (False, dict.fromkeys("abc", DATA))

@@ -14,6 +14,7 @@ from mvmwm_ros.safety.dispatch import (
     LONGEST_DELAY,
     OPERATOR_TIMEOUT,
     SETTLE,
+    VETO_TIMEOUT,
     Dispatcher,
     Request,
 )
@@ -169,6 +170,16 @@ def test_a_plain_job_runs_to_its_end_also_after_an_attended_one():
     assert desk.answered(desk.hear("home")).success
     desk.run(10)
     assert (desk.status.state, desk.status.detail) == ("done", "at the start pose")
+
+
+def test_a_veto_holds_up_only_a_start_and_only_while_it_is_repeated():
+    desk = Desk()
+    desk.dispatcher.veto("the disk is full")
+    for service in ("start", "check_start"):
+        assert desk.answered(desk.hear(service)).message == "not_ready: the disk is full"
+    assert desk.answered(desk.hear("release")).success
+    desk.run(VETO_TIMEOUT)
+    assert desk.answered(desk.hear("start")).success
 
 
 @given(jobs)
