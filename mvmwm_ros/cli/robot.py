@@ -37,7 +37,7 @@ def main(arguments: Sequence[str]) -> int:
             name, value = options.setting  # The node reads the text as its parameter's type.
             result = remote.set("sim_robot" if name == "fault" else "policy", name, value)
             if not result.successful:
-                raise MvmwmError(f"{name} was not set: {result.reason}; see --help")
+                raise MvmwmError(f"{name} was not set ({result.reason}); --help names what can be")
             print(f"{name} is {value}")
         elif options.action == "reset":
             print(f"laid out {remote.call(names.SIM_RESET).message}")

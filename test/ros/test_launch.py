@@ -125,6 +125,23 @@ def test_a_mistyped_argument_starts_nothing(launch):
     assert "process started" not in output
 
 
+def test_a_parameter_that_an_argument_overrides_starts_nothing(launch, tmp_path):
+    (path := tmp_path / "lab.yaml").write_text("/**: {ros__parameters: {dry_run: true}}")
+    status, output = launch(f"params:={path}", "dry_run:=false")
+    assert status != 0
+    assert "lab.yaml: /**: dry_run is True, but the launch makes it False" in output
+    assert "process started" not in output
+
+
+def test_a_second_launch_in_one_namespace_starts_nothing(start, launch):
+    with start("episodes:=0", f"params:={ROOT / 'config' / 'thresholds.yaml'}") as first:
+        assert any("waiting for /sim/mvmwm/start" in line for line in first.stdout)
+        status, output = launch()
+    assert status != 0
+    assert "a graph already runs in /sim" in output
+    assert "process started" not in output
+
+
 def test_a_node_that_fails_ends_the_launch_with_an_error(launch):
     status, output = launch("camera:=nowhere.mp4")
     assert status != 0

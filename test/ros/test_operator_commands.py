@@ -22,6 +22,7 @@ from mvmwm_core.policy.bundle import SHIPPED, Bundle
 from mvmwm_ros import messages, names
 from mvmwm_ros.cli.trial import _run
 from mvmwm_ros.overlay import look
+from mvmwm_ros.nodes.base import LATCHED
 from mvmwm_ros.recording import default_folder, read_recording
 from mvmwm_ros.safety.protocol import ArmStatus, PolicyStatus
 from mvmwm_ros.series import Attempt, Series
@@ -214,6 +215,16 @@ def test_a_stop_beats_requests_that_waited_with_it_for_a_stalled_arm_node(graph,
     assert [call.result().success for call in calls] == [False, False, True]
     assert graph.arm.job == before
     assert graph.call(names.service("release")).success
+
+
+def test_a_job_whose_caller_dds_cannot_answer_is_cancelled(graph):
+    """With this durability a client's requests are matched, but their answers never are."""
+    client = graph.node.create_client(Trigger, names.service("test_motion"), qos_profile=LATCHED)
+    before = graph.run("release", patience=30).job
+    client.call_async(Trigger.Request())
+    assert graph.wait(lambda: graph.arm.job != before, 30)
+    assert graph.outcome(graph.arm.job).detail == "the caller could not be answered"
+    graph.node.destroy_client(client)
 
 
 @pytest.mark.parametrize(
