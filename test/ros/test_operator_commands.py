@@ -21,8 +21,8 @@ from mvmwm_core.errors import MvmwmError
 from mvmwm_core.policy.bundle import SHIPPED, Bundle
 from mvmwm_ros import messages, names
 from mvmwm_ros.cli.trial import _run
-from mvmwm_ros.overlay import look
 from mvmwm_ros.nodes.base import LATCHED
+from mvmwm_ros.overlay import look
 from mvmwm_ros.recording import default_folder, read_recording
 from mvmwm_ros.safety.protocol import ArmStatus, PolicyStatus
 from mvmwm_ros.series import Attempt, Series
