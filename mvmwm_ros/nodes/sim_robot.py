@@ -8,12 +8,11 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 import numpy as np
-from geometry_msgs.msg import Vector3, Wrench, WrenchStamped
 from msgspec import Meta
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.task import Future
-from sensor_msgs.msg import CameraInfo, Image, JointState
-from std_msgs.msg import String, UInt8
+from sensor_msgs.msg import CameraInfo, Image
+from std_msgs.msg import String
 from std_srvs.srv import SetBool, Trigger
 from trajectory_msgs.msg import JointTrajectory
 
@@ -23,7 +22,8 @@ from mvmwm_core.policy.manifest import drivable
 from mvmwm_ros import messages, names
 from mvmwm_ros.graph import SIM_FRAME_RATE
 from mvmwm_ros.nodes.base import LATCHED, BaseNode, PolicyName
-from mvmwm_ros.safety.robot import MODES, strongest
+from mvmwm_ros.nodes.sim_state import SimState
+from mvmwm_ros.safety.robot import MODES
 from sim_training.envs.cameras import Camera
 from sim_training.envs.mujoco.controller import Controller, Gains
 from sim_training.envs.mujoco.scene import UnstablePhysicsError
@@ -85,10 +85,7 @@ class SimRobotNode(BaseNode):
         self._waits: list[tuple[Callable[[], bool], Future]] = []
         self._episode = self._ticks = 0
 
-        self._arm_states = self.create_publisher(JointState, names.ARM_STATES, 1)
-        self._finger_states = self.create_publisher(JointState, f"{names.GRIPPER}/joint_states", 1)
-        self._modes = self.create_publisher(UInt8, names.SIM_MODE, 1)
-        self._wrenches = self.create_publisher(WrenchStamped, names.FORCE, 2)
+        self._state = SimState(self)
         self._finished = self.create_publisher(String, names.SIM_FINISHED, LATCHED)
         self._cameras = {
             name: (
@@ -200,18 +197,10 @@ class SimRobotNode(BaseNode):
         forces, self._forces = [*self._forces, self.controller.force], []
         if self.fault == "silent":
             return
-        # Of the many estimates that a Franka sends in a tick, only these two matter.
-        for x, y, z in (strongest(forces), forces[-1]):
-            wrench = Wrench(force=Vector3(x=x, y=y, z=z))
-            self._wrenches.publish(WrenchStamped(header=messages.header(), wrench=wrench))
         positions, velocities = self.scene.data.qpos[:9], self.scene.data.qvel[:9]
-        self._arm_states.publish(
-            messages.joint_state(names.ARM_JOINTS, positions[:7], velocities[:7])
-        )
+        self._state.publish_arm(positions[:7], velocities[:7], forces)
         if fingers:
-            state = messages.joint_state(names.FINGER_JOINTS, positions[7:], velocities[7:])
-            self._finger_states.publish(state)
-            self._modes.publish(UInt8(data=self.mode))
+            self._state.publish_hand(positions[7:], velocities[7:], self.mode)
             if self._drivers:
                 self._drivers.publish(positions, velocities)
 
