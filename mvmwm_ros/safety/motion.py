@@ -21,6 +21,8 @@ _RIGHTING = 0.1
 """Radians that a step may turn the tool towards that."""
 _ASIDE, _FINGER_LENGTH = 0.5, 0.06
 _MAX_ROUTE_STEPS = 400
+_STILL_SECONDS = 0.06
+"""A swaying arm is slow for a moment at each turn, which satisfies its controller."""
 _TRIES = 3
 _NEAR_ENOUGH = 0.0007, 0.0019
 """A step is corrected if an axis misses by half the step's length, kept within these metres."""
@@ -143,9 +145,19 @@ class Mover:
         return self._sag.measure(rest, self._guard.contact.load(rest))
 
     def _move_and_settle(self, target: Vector, orientation: Vector) -> Job[None]:
-        yield from self._robot.move(target, orientation)
+        moved_at = -math.inf
+
+        def swaying() -> bool:
+            nonlocal moved_at
+            if (reading := self._robot.read()).speed > self._limits.still_speed:
+                moved_at = reading.arm_at
+            return reading.arm_at - moved_at < _STILL_SECONDS
+
+        for _ in self._robot.move(target, orientation):
+            swaying()
+            yield
         yield from self._reading_after_now(lambda reading: reading.arm_at)
-        while self._robot.read().speed > self._limits.still_speed:
+        while swaying():
             yield
 
     def _reading_after_now(self, time_of: Callable[[Reading], float]) -> Job[None]:

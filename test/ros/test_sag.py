@@ -57,6 +57,15 @@ def test_short_steps_are_made_even_back_and_forth(kilograms, length):
     assert bench.status.state == "running"
 
 
+def test_a_step_ends_only_when_the_arm_has_stopped_swaying():
+    bench, step = loaded(0).start(), np.array([0.008, 0.03, -0.03])
+    for _ in range(7):
+        assert bench.step(step) == pytest.approx(step, abs=0.002)
+        reported = bench.read().position
+        bench.run(0.3)
+        assert bench.read().position == pytest.approx(reported, abs=0.001)
+
+
 def test_a_load_that_comes_and_goes_leaves_the_steps_true():
     bench = loaded(0).start()
     for bench.controller.payload in (0.8, 0):
