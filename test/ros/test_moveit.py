@@ -7,9 +7,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 from live import Graph
+from msgspec.structs import replace
 from std_msgs.msg import String
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
+from mvmwm_core.policy.bundle import Bundle
 from mvmwm_ros import messages, names
 from mvmwm_ros.remote import GraphError
 from sim_training.envs.mujoco.fr3 import READY, Kinematics
@@ -28,6 +30,10 @@ def make_graph(request, ros, tmp_path_factory):
         site = tmp_path_factory.mktemp("site") / "site.yaml"
         text = EXAMPLE.replace("speed: 0.2", f"speed: {speed}")
         site.write_text(text.replace("table_height: 0.0", f"table_height: {table}"))
+        if table:  # No shipped policy was trained for such a table, so the arm would refuse it.
+            shipped, folder = Bundle.load("pick_cup"), site.with_name("policy")
+            Bundle(replace(shipped.manifest, mount=table), shipped.files).save(folder)
+            options["policy"] = str(folder)
         graph = Graph(arm="moveit", site=str(site), time_scale=1.0, record=False, **options)
         graph.add_arguments("arm", "-p", "gripper_timeout:=2")
         if not real:

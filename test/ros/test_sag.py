@@ -53,7 +53,7 @@ def test_short_steps_are_made_even_back_and_forth(kilograms, length):
     for axis in np.eye(3):
         for sign in (1, -1, 1, -1, -1, -1):
             step = sign * length * axis
-            assert np.linalg.norm(bench.step(step) - step) <= length / 2
+            assert bench.step(step) == pytest.approx(step, abs=min(length / 2, 0.002))
     assert bench.status.state == "running"
 
 
