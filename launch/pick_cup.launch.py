@@ -2,7 +2,7 @@
 
 import os
 import sys
-from dataclasses import fields
+from dataclasses import fields, replace
 
 from launch import LaunchDescription
 from launch.actions import DeclareLaunchArgument, IncludeLaunchDescription, OpaqueFunction, Shutdown
@@ -35,7 +35,8 @@ def _actions(context):
     specs = nodes(options, typed=_typed(context))
     if options.params:
         program = ExecutableInPackage("mvmwm_node", "mvmwm_ros").perform(context)
-        check_parameters(specs[0], [program])
+        arm = check_parameters(specs[0], [program])
+        options = replace(options, dry_run="dry_run:=true" in arm)
     claim(options.root)
     ours = [
         Node(

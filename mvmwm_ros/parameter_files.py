@@ -40,7 +40,9 @@ def without_parameter_files(arguments: Sequence[str], launched: Launched | None)
     `launched` is None for a node that was started by hand, and knows nothing of the others.
     """
     given = (word.removeprefix(_NAMESPACE) for word in arguments if word.startswith(_NAMESPACE))
-    namespace, lines, result = next(given, "").rstrip("/"), [], []
+    namespace = next(given, "").rstrip("/")
+    lines: list[_Line] = []
+    result: list[str] = []
     for before, word in itertools.pairwise(["", *arguments]):
         if before == _FLAG:
             lines += (read := list(_read(Path(word), namespace)))

@@ -34,14 +34,16 @@ def claim(namespace: str) -> None:
         lock.detach()
 
 
-def check_parameters(spec: NodeSpec, program: Sequence[str] = ()) -> None:
-    """Refuse a bad parameter file before any node starts. `program` is `mvmwm_node`."""
+def check_parameters(spec: NodeSpec, program: Sequence[str] = ()) -> list[str]:
+    """Refuse a bad parameter file before any node starts, or else return the node's arguments with
+    the file's values in them. `program` is `mvmwm_node`."""
     command = [*(program or (sys.executable, "-m", _NODES)), "--check", *spec.arguments]
     check = subprocess.run(
         command, env=os.environ | spec.environment, capture_output=True, text=True
     )
     if check.returncode:
         raise ConfigError(check.stderr.strip().removeprefix("error: "))
+    return check.stdout.splitlines()
 
 
 def spawn(spec: NodeSpec, module: str = _NODES) -> "subprocess.Popen[bytes]":

@@ -1,6 +1,6 @@
 """Runs one node: `python -m mvmwm_ros.nodes NAME --ros-args ...`, or `mvmwm_node NAME ...`.
 
-With `--check` before the name, it only checks the parameter files.
+With `--check` before the name, it only checks the parameter files, and prints what ROS would get.
 """
 
 import json
@@ -34,7 +34,7 @@ def main() -> NoReturn:
 
 
 def _check(arguments: Sequence[str]) -> int:
-    _for_ros(arguments[1:])
+    print(*_for_ros(arguments[1:]), sep="\n")
     return 0
 
 

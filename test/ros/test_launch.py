@@ -162,11 +162,12 @@ def generate_launch_description():
 
 
 @needs_moveit
-@pytest.mark.parametrize("dry_run", [False, True])
+@pytest.mark.parametrize("dry_run", [False, True, "in a file"])
 def test_a_real_robot_gets_its_drivers_and_waits_for_start(launch, tmp_path, dry_run):
     """Stand-ins for Franka's packages come first on the path, so no driver is ever started."""
     files = {
         "share/franka_bringup/launch/franka.launch.py": DRIVERS,
+        "lab.yaml": "/*: {ros__parameters: {dry_run: true}}",
         "lib/controller_manager/spawner": '#!/bin/sh\necho spawning "$1"',
     }
     for package in ("franka_bringup", "franka_fr3_moveit_config", "controller_manager"):
@@ -176,12 +177,13 @@ def test_a_real_robot_gets_its_drivers_and_waits_for_start(launch, tmp_path, dry
         (tmp_path / name).write_text(text)
         (tmp_path / name).chmod(0o755)
     site = ROOT / "config" / "site.example.yaml"
-    real = ["robot:=franka", "robot_ip:=robot.invalid", f"site:={site}", f"dry_run:={dry_run}"]
+    dry = f"params:={tmp_path / 'lab.yaml'}" if dry_run == "in a file" else f"dry_run:={dry_run}"
+    real = ["robot:=franka", "robot_ip:=robot.invalid", f"site:={site}", dry]
     status, output = launch(
         *real, "camera_topic:=/none", before=f"AMENT_PREFIX_PATH={tmp_path}:$AMENT_PREFIX_PATH"
     )
     assert status == 0
     assert "robot_ip=robot.invalid" in output
     assert "waiting for /mvmwm/start" in output
-    assert ("spawning fr3_arm_controller" in output) != dry_run
+    assert ("spawning fr3_arm_controller" in output) != bool(dry_run)
     assert "process has died" not in output
