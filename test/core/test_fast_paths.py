@@ -2,6 +2,7 @@
 
 import copy
 from contextlib import contextmanager, nullcontext
+from typing import get_args
 
 import pytest
 import torch
@@ -9,14 +10,18 @@ from torch.nn import functional as F
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from mvmwm_core.learning.compiled import CompiledParts, Graphs
+from mvmwm_core.config import Method, Spaces
+from mvmwm_core.learning.compiled import WARM_UP_CALLS, CompiledParts, Graphs
 from mvmwm_core.learning.dynamics import dynamics_loss
 from mvmwm_core.learning.learner import Learner, NonFiniteError
 from mvmwm_core.learning.representation import representation_loss
+from mvmwm_core.models.agent import Agent
 from mvmwm_core.models.autoencoder import patchify
 from mvmwm_core.models.distributions import symlog
 from mvmwm_core.models.linear import Linear, looped
 from mvmwm_core.models.masking import sample_gaps, sample_kept
+from mvmwm_core.settings import overlay
+from sim_training.settings.presets import preset_config
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 SCHEDULED = {"lr": 3e-3, "warmup": 3, "anneal": 0.6, "muon": True}
@@ -135,11 +140,16 @@ class Tape(TorchDispatchMode):
 
     def __init__(self):
         super().__init__()
-        self.steps, self.just_recorded = [], True
+        self.steps, self.numbers, self.just_recorded = [], [], True
 
     def __torch_dispatch__(self, function, types, arguments=(), keywords=None):
         name = function.overloadpacket.__name__
-        assert name not in ("_local_scalar_dense", "nonzero", "masked_select", "lift_fresh"), name
+        assert name not in ("_local_scalar_dense", "nonzero", "masked_select"), name
+        # A tensor made from Python's numbers would be copied, unless it only fills another.
+        if name == "lift_fresh":
+            self.numbers.append(arguments[0])
+        elif name != "fill_":
+            assert not any(a is n for a in tree_leaves(arguments) for n in self.numbers), name
         if name.startswith("index"):
             assert all(
                 i.dtype != torch.bool for i in tree_leaves(arguments[1]) if torch.is_tensor(i)
@@ -222,6 +232,25 @@ def test_replayed_updates_are_the_plain_ones_and_never_wait(make_agent, clips, s
     torch.testing.assert_close(train(graphed(replayed), clips, sequences), expected)
     assert len(taped) == 5
     assert len(set(taped)) == 1, "graphs share memory only in one pool and on one stream"
+
+
+@pytest.mark.parametrize(
+    ("method", "kind"), [*((method, "rl") for method in get_args(Method)), ("mvmwm", "bc")]
+)
+def test_every_method_can_be_recorded(method, kind, frozen_models, clips, sequences, taped):
+    config = preset_config("debug", method=method, learner=kind)
+    config = overlay(config, {"frozen": {"name": str(frozen_models.get(method, ""))}}, "test")
+    agent = Agent(config, Spaces(96, 2, 1, 4))
+    learner = graphed(Learner(agent, 6, 6, "bfloat16"))
+    length = 2 if method == "tcn" else config.autoencoder.clip_length
+    pictures = torch.randint(256, (3, 6, 1, 96, 96, 3), dtype=torch.uint8)
+    last = agent.world_model.rssm.initial(3)._asdict() | {"action": torch.zeros(3, 4)}
+    for _ in range(WARM_UP_CALLS + 1):
+        if "autoencoder" in learner.optimisers:
+            learner.update_representation({k: v[:, :length] for k, v in clips.items()})
+        learner.update_control(sequences | {"tokens": learner.encode(pictures)})
+        learner.act(last | {"pictures": pictures[:, 0], "is_first": torch.ones(3).bool()}, False)
+    assert len(taped) == 3 + ("autoencoder" in learner.optimisers) + (kind == "rl")
 
 
 def test_only_the_updates_are_compiled(make_agent):
