@@ -13,6 +13,7 @@ from mvmwm_core.config import Precision
 from mvmwm_core.errors import RunError
 from mvmwm_core.learning.compiled import WARM_UP_CALLS
 from mvmwm_core.learning.learner import Learner
+from mvmwm_core.learning.optimiser import Optimiser
 from mvmwm_core.models.agent import Agent
 from sim_training.benchmarks.runs import stored_batches
 from sim_training.settings.config import TrainConfig
@@ -20,8 +21,9 @@ from sim_training.storage.run import spaces_of
 
 _UPDATES = WARM_UP_CALLS + 2
 """The last is a graph's second replay."""
-_MAX_ERROR = {"features": 0.05, "loss": 0.1, "gradient": 0.3}
-"""Rounding changes a few sampled latents, and the updates then drift apart."""
+_MAX_ERROR = {"features": 0.05, "loss": 0.1, "encoder_gradient": 0.15, "control_gradient": 0.5}
+"""Rounding changes some of the latents that control samples, so its gradients differ the most: in
+bfloat16 on a CPU, with an eighth of the paper's batch, by 0.29."""
 
 
 class _Path(NamedTuple):
@@ -87,14 +89,17 @@ def _train(config: TrainConfig, agent: Agent, path: _Path) -> tuple[_Results, di
         began = time.perf_counter()
         losses = [loss.cpu() for _ in range(_UPDATES) for loss in update()]
         figures = {"first_updates_s": time.perf_counter() - began}
-        gradients = [
-            torch.cat([v.flatten() for k, v in o.state_dict().items() if k.endswith("/exp_avg")])
-            for o in learner.optimisers.values()
-        ]
+        encoder, *control = map(_mean_gradient, learner.optimisers.values())
         figures["update_ms"] = median_ms(update)
     if learner.device.type == "cuda":
         figures["memory_gb"] = torch.cuda.max_memory_reserved() / 1e9
-    return {"loss": losses, "gradient": [mean.cpu() for mean in gradients]}, figures
+    return {"loss": losses, "encoder_gradient": [encoder], "control_gradient": control}, figures
+
+
+def _mean_gradient(optimiser: Optimiser) -> Tensor:
+    """Adam's running mean, of all parameters."""
+    state = optimiser.state_dict()
+    return torch.cat([state[key].flatten() for key in state if key.endswith("/exp_avg")]).cpu()
 
 
 def _errors(name: str, ours: _Results, plain: _Results) -> Figures:
@@ -104,6 +109,6 @@ def _errors(name: str, ours: _Results, plain: _Results) -> Figures:
         yield f"{name}_{kind}_error", error
         if not error <= _MAX_ERROR[kind]:
             raise RunError(
-                f"the {name} path differs from the plain one by {error:.2g} of its {kind}, more "
+                f"the {name} path differs from the plain one by {error:.2g} in its {kind}, more "
                 f"than {_MAX_ERROR[kind]}; train with --compile off --precision float32"
             )

@@ -78,7 +78,7 @@ def test_compile_auto_on_a_gpu_says_what_it_goes_without(
 
 def test_the_fast_paths_learn_without_a_compiler(no_compiler):
     figures = dict(fast_paths.compare(preset_config("debug"), CPU))
-    assert figures["compiled_gradient_error"] == figures["graphs_gradient_error"] < 0.1
+    assert figures["compiled_loss_error"] == figures["graphs_loss_error"] < 0.1
 
 
 def test_the_benchmark_finds_a_fast_path_that_learns_from_a_stale_batch(no_compiler, monkeypatch):
