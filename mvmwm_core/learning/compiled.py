@@ -2,6 +2,7 @@
 
 import functools
 import gc
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -42,6 +43,8 @@ class CompiledParts:
     def __init__(self, agent: Agent, backend: str = "inductor") -> None:
         # Four transformers share the block's code, each with its own shapes.
         torch._dynamo.config.recompile_limit = _MAX_SHAPES
+        # The compiler remarks on its own choices, amid the progress bars.
+        warnings.filterwarnings("ignore", category=UserWarning, module=r"torch\._inductor")
         rssm = agent.world_model.rssm
         rssm.loops_share_gradients = False
         methods: list[tuple[nn.Module, str]] = [(rssm, "step"), (rssm, "imagine")]

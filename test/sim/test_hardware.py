@@ -12,6 +12,8 @@ from mvmwm_core.learning import compiled, learner
 from sim_training.benchmarks import fast_paths, gpu
 from sim_training.cli import train
 from sim_training.envs.mujoco import gpus
+from sim_training.envs.registry import make_env
+from sim_training.envs.worlds import load_world
 from sim_training.loop import team
 from sim_training.settings.presets import preset_config
 
@@ -148,3 +150,23 @@ def test_a_variable_that_stops_rendering_is_named(setting):
     assert error.startswith("error: MuJoCo can't render")
     assert f"has {setting}. After `unset {name}`" in error
     assert "apt install" not in error
+
+
+def test_round_things_stay_in_the_picture_with_nvidias_numbering_of_display_lists(monkeypatch):
+    """Its driver gives the sphere the number that a mesh without a hull has left free."""
+    import mujoco  # Only after our package has chosen how it renders.
+
+    make = mujoco.MjrContext
+
+    def as_on_nvidia(*arguments):
+        context = make(*arguments)
+        context.baseMesh = context.baseBuiltin + 1 - context.rangeMesh
+        return context
+
+    def second_episode():
+        with make_env("pick_cup", world=load_world("held_out")) as env:
+            return [env.reset(seed=seed)[0] for seed in (0, 1)][-1]
+
+    expected = second_episode()
+    monkeypatch.setattr(mujoco, "MjrContext", as_on_nvidia)
+    assert (second_episode() == expected).all()

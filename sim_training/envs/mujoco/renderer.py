@@ -33,6 +33,10 @@ class Renderer:
         self.close = weakref.finalize(self, _free, self._gl, self._context)
         atexit.register(self.close)  # Before MuJoCo's own handler ends EGL.
         mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._context)
+        # NVIDIA's driver gives the sphere a display list that MuJoCo counts as the last mesh's, so
+        # that reloading the mesh would delete every sphere. The meshes move behind all other lists.
+        self._context.baseMesh = self._context.baseFontBig + self._context.rangeFont
+        self.reload()
         self._scene = mujoco.MjvScene(model, model.ngeom + model.nsite + _SPARE_GEOMS)
         self._options, self._camera = mujoco.MjvOption(), mujoco.MjvCamera()
         self._camera.type, self._camera.fixedcamid = mujoco.mjtCamera.mjCAMERA_FIXED, 0
