@@ -27,7 +27,7 @@
 /**/policy:
   ros__parameters:
     camera_timeout: 1.0     # Time without a usable frame that halts.
-    camera_latency: 0.15    # A frame is taken to be at least this old. Raise it for a phone.
+    camera_latency: 0.15    # A frame is taken to be at least this old. A longer delay is measured.
     trust_stamps: true      # Believe a stamp that makes a frame older than that, by up to 5 s.
     dark_level: 12.0        # Mean brightness, of 255, under which a frame is dark.
     surprise_limit: 1.0     # Surprise that halts; 1 is as calibrated at export.
@@ -40,4 +40,4 @@
 /**/recorder:
   ros__parameters:
     folder: ""              # By default ~/.ros/mvmwm/recordings.
-    max_gigabytes: 10.0     # Recording stops when the folder holds this much.
+    max_gigabytes: .inf     # If set, recording stops when the folder holds this much.

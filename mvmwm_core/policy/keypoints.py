@@ -1,11 +1,10 @@
 """The points that a policy measures in a picture and acts on, read from its encoder's output."""
 
-import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from mvmwm_core.errors import BundleError
-from mvmwm_core.policy.bundle import AGENT, Bundle
+from mvmwm_core.policy import agent_file
+from mvmwm_core.policy.bundle import Bundle
 from mvmwm_core.policy.frames import Crop, Point
 
 Keypoints = dict[str, Point | None]
@@ -24,22 +23,12 @@ _MEASURES = 5
 """Of each keypoint, in `mvmwm_core.models.keypoints.Summary`."""
 
 
-class _Tensor(msgspec.Struct):
-    shape: tuple[int, ...] = ()
-
-
 def keypoint_names(bundle: Bundle) -> tuple[str, ...]:
     """In the encoder's order; none unless the actor sees the world through them.
 
     The ONNX files don't say so, but the list of tensors that a safetensors file starts with does.
     """
-    if not (agent := bundle.files.get(AGENT)):
-        return ()
-    try:
-        header = agent[8 : 8 + int.from_bytes(agent[:8], "little")]
-        tensors = msgspec.json.decode(header, type=dict[str, _Tensor])
-    except msgspec.DecodeError as error:
-        raise BundleError(f"the bundle's {AGENT} is damaged: {error}") from error
+    tensors = agent_file.tensors(bundle)
     if not any(name.startswith(_SUMMARY) for name in tensors):
         return ()
     names = ("tool", "grip", *_MARKS.get(bundle.manifest.task, _OWN_TASK), *ROBOT)

@@ -1,5 +1,6 @@
 """The recorder: a bag for each episode. In a process of its own, it can't hold up control."""
 
+import math
 import re
 import time
 from collections import deque
@@ -30,7 +31,7 @@ class RecorderSettings(msgspec.Struct, frozen=True, kw_only=True):
     folder: Annotated[str, Meta(description="By default ~/.ros/mvmwm/recordings")] = ""
     max_gigabytes: Annotated[
         float, Meta(gt=0, description="Recording stops when the folder holds this much")
-    ] = 10.0
+    ] = math.inf
 
 
 @dataclass
