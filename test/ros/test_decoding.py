@@ -4,10 +4,11 @@ from types import SimpleNamespace
 import cv2
 import numpy as np
 import pytest
+from matplotlib.cbook import get_sample_data
 from PIL import Image
 
 from mvmwm_core.errors import InputError
-from mvmwm_ros.vision.decoding import decode_compressed, decode_image
+from mvmwm_ros.vision.decoding import decode_compressed, decode_image, field_of_view
 
 RGB = np.zeros((48, 64, 3), np.uint8)
 RGB[:] = 40, 90, 200
@@ -61,6 +62,34 @@ def assert_same_colours(frame):
 @pytest.mark.parametrize("encoding", RAW)
 def test_a_red_target_is_red_in_every_encoding(encoding, padding):
     assert_same_colours(decode_image(raw(encoding, RAW[encoding], padding)))
+
+
+@pytest.mark.parametrize(("label", "order"), [("yuv422", "yuyv"), ("yuv422_yuy2", "uyvy")])
+def test_yuv_in_the_other_byte_order_than_its_label_is_the_same_picture(label, order):
+    assert_same_colours(decode_image(raw(label, yuv(order))))
+
+
+@pytest.mark.parametrize("label", ["yuv422", "yuyv"])
+def test_the_byte_order_of_a_photograph_is_found_under_either_label(label):
+    photograph = np.array(Image.open(get_sample_data("grace_hopper.jpg")).resize((64, 48)))
+    frame = decode_image(raw(label, cv2.cvtColor(photograph, cv2.COLOR_RGB2YUV_YUY2)))
+    assert cv2.absdiff(frame, photograph).mean() < 4
+
+
+@pytest.mark.parametrize("scale", [1, 0.5, 2, 0.75])
+def test_a_camera_matrix_that_was_made_for_another_size_gives_the_same_field_of_view(scale):
+    k = np.multiply([615, 0, 322, 0, 615, 243, 0, 0, 1], scale)
+    assert field_of_view(SimpleNamespace(width=640, height=480, k=k)) == pytest.approx(42.6, abs=1)
+
+
+def test_an_uncalibrated_camera_has_no_field_of_view():
+    assert field_of_view(SimpleNamespace(width=640, height=480, k=np.zeros(9))) is None
+
+
+def test_a_bayer_mosaic_that_was_compressed_as_it_is_is_refused():
+    data = cv2.imencode(".jpg", bayer("rggb"))[1].tobytes()
+    with pytest.raises(InputError, match="loses the colours"):
+        decode_compressed(SimpleNamespace(format="bayer_rggb8; jpeg compressed ", data=data))
 
 
 def test_grey_in_8_and_16_bits_of_either_byte_order():
