@@ -20,7 +20,7 @@ from std_msgs.msg import Header
 from mvmwm_core.policy.action import Action, Vector
 from mvmwm_core.policy.frames import Frame
 from mvmwm_core.policy.keypoints import Keypoints
-from mvmwm_ros.safety.protocol import ArmStatus, Halt, PolicyStatus, Reason, Report, Step
+from mvmwm_ros.safety.protocol import ArmStatus, Halt, Pause, PolicyStatus, Reason, Report, Step
 
 Status = TypeVar("Status", ArmStatus, PolicyStatus)
 
@@ -122,6 +122,17 @@ def to_report(message: JointState) -> Report:
         bool(values["last"]),
         _timings(values),
     )
+
+
+def from_pause(pause: Pause) -> JointState:
+    values = _xyz("position_", pause.position) | {"insist": pause.insist}
+    return _numbers(f"{pause.job}/{pause.index}", values, {})
+
+
+def to_pause(message: JointState) -> Pause:
+    job, index = message.header.frame_id.split("/")
+    values = dict(zip(message.name, message.position, strict=True))
+    return Pause(job, int(index), _vector(values, "position_"), bool(values["insist"]))
 
 
 def from_status(status: ArmStatus | PolicyStatus) -> DiagnosticStatus:

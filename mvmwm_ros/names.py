@@ -2,6 +2,7 @@
 
 STEP = "mvmwm/step"
 REPORT = "mvmwm/report"
+PAUSE = "mvmwm/pause"
 STATUS = "mvmwm/status"
 POLICY_STATUS = "mvmwm/policy_status"
 POLICY_INPUT = "mvmwm/policy_input"

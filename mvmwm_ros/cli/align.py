@@ -88,16 +88,17 @@ class Sheet:
             with self._drawing:
                 panels[1, 0] = with_keypoints(live, look(self._policy, live), _ZOOM)
                 note = status.detail or _about_surprise(self._policy.surprise())
+            note = "\n".join(dict.fromkeys([note, *status.verdict.splitlines()]))
         title = "above: from training, at the start pose. Below: live, then live over each"
         legend = LEGEND if self._policy.keypoint_names else "this policy has no keypoints"
-        return caption(tile(panels), [title, legend, note]), note
+        return caption(tile(panels), [title, legend, *note.splitlines()]), note
 
 
 def _about_surprise(surprise: float) -> str:
     """As it would be if an episode began with this picture."""
     if surprise > 1:
         return f"surprise {surprise:.2f} is over the limit of 1: THE ARM WOULD HALT"
-    return f"surprise {surprise:.2f} is within the limit of 1; a wrong picture can pass that too"
+    return f"surprise {surprise:.2f} is within the limit of 1"
 
 
 def main(arguments: Sequence[str]) -> int:

@@ -15,6 +15,7 @@ from mvmwm_ros import names
 from mvmwm_ros.backends.requirements import missing_packages
 from mvmwm_ros.cli.options import GraphOptions
 from mvmwm_ros.graph import SIM_NAMESPACE, absolute_namespace
+from mvmwm_ros.safety.protocol import FOLLOWS, PolicyStatus
 
 if TYPE_CHECKING:
     from mvmwm_ros.remote import Remote
@@ -32,7 +33,8 @@ class Doctor(GraphOptions):
     policy: str = "pick_cup"
     """The policy to try loading."""
     move: bool = False
-    """Go to the start pose, step 3 cm both ways along each axis, and close and open the gripper."""
+    """Go to the start pose, step 3 cm both ways along each axis, close and open the gripper, and
+    check that the camera's picture follows the arm."""
 
 
 class Finding(NamedTuple):
@@ -108,6 +110,15 @@ def _graph(options: Doctor) -> Iterator[Finding]:
             status = remote.run("test_motion")
             for line in status.detail.split("; "):
                 yield Finding("ok" if status.state == "done" else "FAIL", "motion", line)
+        if remote.policy:
+            yield from _verdicts(remote.policy, options.move)
+
+
+def _verdicts(policy: PolicyStatus, checked: bool) -> Iterator[Finding]:
+    """Of the camera check, which the move has just made anew if `checked`."""
+    for line in policy.verdict.splitlines():
+        failed: Literal["note", "FAIL"] = "FAIL" if checked and policy.checking else "note"
+        yield Finding("ok" if FOLLOWS in line else failed, "camera check", line)
 
 
 def _payload(remote: "Remote") -> Finding:

@@ -22,7 +22,7 @@ class Robot(GraphOptions):
     """`reset` lays out a new table in simulation. `set` changes a parameter."""
     setting: Annotated[Positional[tuple[str, ...]], arg(metavar="[NAME VALUE]")] = ()
     """For `set`: camera_topic, camera_fov, camera_rotation or camera_mirror; in simulation also
-    fault, with none, reflex, silent, stuck or hung_gripper."""
+    fault, with none, reflex, silent, stuck or hung_gripper, and payload, in kilograms."""
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -35,7 +35,9 @@ def main(arguments: Sequence[str]) -> int:
     with join(options) as remote:
         if options.action == "set":
             name, value = options.setting  # The node reads the text as its parameter's type.
-            result = remote.set("sim_robot" if name == "fault" else "policy", name, value)
+            result = remote.set(
+                "sim_robot" if name in ("fault", "payload") else "policy", name, value
+            )
             if not result.successful:
                 raise MvmwmError(f"{name} was not set ({result.reason}); --help names what can be")
             print(f"{name} is {value}")

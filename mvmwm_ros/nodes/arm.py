@@ -18,7 +18,7 @@ from mvmwm_ros.backends.settings import BackendSettings
 from mvmwm_ros.nodes.base import BEST_EFFORT, LATCHED, RELIABLE, BaseNode, PolicyName
 from mvmwm_ros.nodes.services import Services
 from mvmwm_ros.safety.dispatch import Dispatcher
-from mvmwm_ros.safety.protocol import ArmStatus, Halt, PolicyStatus, Reason, Report
+from mvmwm_ros.safety.protocol import ArmStatus, Halt, Pause, PolicyStatus, Reason, Report
 from mvmwm_ros.safety.site import SIMULATED, Site, read_site
 from mvmwm_ros.safety.supervisor import Supervisor
 
@@ -58,6 +58,7 @@ class ArmNode(BaseNode):
 
         self._statuses = self.create_publisher(DiagnosticStatus, names.STATUS, LATCHED)
         self._reports = self.create_publisher(JointState, names.REPORT, RELIABLE)
+        self._pauses = self.create_publisher(JointState, names.PAUSE, RELIABLE)
         self._supervisor = supervisor = Supervisor(
             self._robot, manifest, spec, settings, self._publish, settings.dry_run
         )
@@ -121,7 +122,10 @@ class ArmNode(BaseNode):
             status = replace(status, reason=Reason.NOT_READY, detail=detail)
         self._supervisor.guard.hear(status, time.monotonic())
 
-    def _publish(self, news: ArmStatus | Report) -> None:
+    def _publish(self, news: ArmStatus | Report | Pause) -> None:
+        if isinstance(news, Pause):
+            self._pauses.publish(messages.from_pause(news))
+            return
         if isinstance(news, Report):
             self._reports.publish(messages.from_report(news))
             return

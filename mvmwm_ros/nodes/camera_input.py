@@ -1,9 +1,8 @@
 """A subscription to any colour image topic, whatever its type and reliability."""
 
-import math
 import time
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from rclpy.exceptions import InvalidTopicNameException
@@ -13,24 +12,12 @@ from rclpy.validate_topic_name import validate_topic_name
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 
 from mvmwm_core.errors import ConfigError, InputError
-from mvmwm_core.policy.frames import Frame
 from mvmwm_ros import messages, names
-from mvmwm_ros.vision.decoding import decode_compressed, decode_image
+from mvmwm_ros.vision.decoding import decode_compressed, decode_image, field_of_view
+from mvmwm_ros.vision.feed import Arrival
 
 _TYPES = {"sensor_msgs/msg/Image": Image, "sensor_msgs/msg/CompressedImage": CompressedImage}
 _RESCAN = 0.2
-
-
-class Arrival(NamedTuple):
-    frame: Frame
-    fov: float | None
-    """Degrees across the shorter side, where CameraInfo tells it."""
-    source: tuple[object, ...]
-    """Changes when the camera does."""
-    age: float | None
-    """Our wall clock less the stamp; None without a stamp."""
-    arrived: float
-    """On the monotonic clock."""
 
 
 class CameraInput:
@@ -81,9 +68,7 @@ class CameraInput:
             )
 
     def _on_info(self, info: CameraInfo) -> None:
-        side, focal = min((info.height, info.k[4]), (info.width, info.k[0]))
-        # An uncalibrated camera publishes zeros.
-        self._fov = math.degrees(2 * math.atan(side / 2 / focal)) if side and focal > 0 else None
+        self._fov = field_of_view(info)
 
     def _on_image(self, message: Image | CompressedImage, info: dict[str, Any]) -> None:
         wall, now = time.time(), time.monotonic()

@@ -14,8 +14,9 @@ from mvmwm_core.video import VideoWriter
 from mvmwm_ros import names
 from mvmwm_ros.graph import SIM_FRAME_RATE
 from mvmwm_ros.nodes.base import BaseNode, PolicyName
-from mvmwm_ros.nodes.camera_input import Arrival, CameraInput
+from mvmwm_ros.nodes.camera_input import CameraInput
 from mvmwm_ros.remote import Remote
+from mvmwm_ros.vision.feed import Arrival
 
 _FILMED = 5
 _STARTUP = 60.0

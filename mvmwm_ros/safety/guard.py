@@ -36,8 +36,12 @@ class Guard:
     def hear(self, status: PolicyStatus, now: float) -> None:
         self._policies[status.commander] = status, now
 
-    def policy_knows(self, job: str) -> bool:
-        return any(status.job == job for status, _ in self._policies.values())
+    def policy_on(self, job: str) -> PolicyStatus | None:
+        """The status of a policy node that has heard of this job."""
+        return next((status for status, _ in self._policies.values() if status.job == job), None)
+
+    def hears_a_policy(self, now: float) -> bool:
+        return any(now - at <= self._limits.policy_timeout for _, at in self._policies.values())
 
     def check_policy(self, now: float, commander: str | None = None) -> str:
         """The one policy node that is alive and can see; in an episode, the one that began it."""

@@ -47,7 +47,8 @@ class Mover:
     def step(self, action: Action, homing: bool = False) -> Job[tuple[Vector, Action]]:
         """Move the arm by a clamped `action`. Returns the clamped and the measured motion.
 
-        When homing, and where the task has no rotation, the tool turns towards its start.
+        When homing, and where the task has no rotation, the tool turns towards its start. A
+        step on the way home need not be exact.
         """
         spec, start = self._guard.spec, self._robot.read()
         clamped = spec.clamp(action, start.position, start.orientation)
@@ -58,8 +59,9 @@ class Mover:
         self._guard.contact.check_step(start, sent)
         self._measure_sag()
         expected = self._sag.reachable(course[0]) - start.position
+        exact = float(np.clip(np.linalg.norm(sent) / 2, *_NEAR_ENOUGH))
         try:
-            for _ in self._arrive(*course, float(np.clip(np.linalg.norm(sent) / 2, *_NEAR_ENOUGH))):
+            for _ in self._arrive(*course, self._limits.home_tolerance if homing else exact):
                 self._guard.check_course(self._robot.read(), start, *course)
                 yield
         except NoPath as error:
@@ -91,10 +93,22 @@ class Mover:
             return
         yield from self._back_out()
         x, y, z = self._robot.read().position
-        yield from self._travel(np.array([x, y, max(z, start[2])]), axes=slice(2, 3))
-        yield from self._travel(start, axes=slice(0, 3))
+        yield from self.travel(np.array([x, y, max(z, start[2])]), axes=slice(2, 3))
+        yield from self.travel(start)
         if not self.holding:
             self._guard.contact.tare(self._robot.read())
+
+    def travel(self, goal: Vector, axes: slice = slice(0, 3)) -> Job[None]:
+        """Go straight to near `goal`, with the tool as it is at the start pose."""
+        for _ in range(_MAX_ROUTE_STEPS):
+            reading, left = self._robot.read(), np.zeros(3)
+            left[axes] = (goal - reading.position)[axes]
+            distance = np.abs(left).max()
+            tilt = angle_between(reading.orientation, self._guard.spec.orientation)
+            if distance <= self._limits.home_tolerance and tilt <= _UPRIGHT:
+                return
+            yield from self.step(Action(left / max(1, distance / self._reach), True), homing=True)
+        raise Halt(Reason.NO_PROGRESS, "the arm did not reach the start pose")
 
     def within(self, seconds: float, job: Job[None], late: Halt) -> Job[None]:
         deadline = self._clock() + seconds
@@ -109,17 +123,6 @@ class Mover:
         if spec.turn and not self.holding and angle_between(spec.orientation, orientation) > _ASIDE:
             for _ in range(math.ceil(_FINGER_LENGTH / self._reach)):
                 yield from self.step(Action(-self._reach * tool_axes(orientation)[:, 2], True))
-
-    def _travel(self, goal: Vector, axes: slice) -> Job[None]:
-        for _ in range(_MAX_ROUTE_STEPS):
-            reading, left = self._robot.read(), np.zeros(3)
-            left[axes] = (goal - reading.position)[axes]
-            distance = np.abs(left).max()
-            tilt = angle_between(reading.orientation, self._guard.spec.orientation)
-            if distance <= self._limits.home_tolerance and tilt <= _UPRIGHT:
-                return
-            yield from self.step(Action(left / max(1, distance / self._reach), True), homing=True)
-        raise Halt(Reason.NO_PROGRESS, "the arm did not reach the start pose")
 
     def _arrive(self, target: Vector, orientation: Vector, tolerance: float) -> Job[None]:
         """Friction swallows a short step that turns back, and a new load spoils a long one."""

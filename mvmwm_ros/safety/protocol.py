@@ -30,6 +30,11 @@ class Reason(StrEnum):
     CAMERA_BLIND = "camera_blind"
     CAMERA_CHANGED = "camera_changed"
     CAMERA_UNUSABLE = "camera_unusable"
+    CAMERA_MIRRORED = "camera_mirrored"
+    CAMERA_TURNED = "camera_turned"
+    CAMERA_LATE = "camera_late"
+    CAMERA_MISPLACED = "camera_misplaced"
+    CAMERA_WRONG = "camera_wrong"
     ROBOT_SILENT = "robot_silent"
     ROBOT_MODE = "robot_mode"
     NO_PROGRESS = "no_progress"
@@ -76,6 +81,21 @@ class Report:
     timings: dict[str, float] = field(default_factory=dict)
 
 
+@dataclass(frozen=True)
+class Pause:
+    """From the arm: it is at rest after `index` legs of the camera check's move."""
+
+    job: str
+    index: int
+    position: Vector
+    insist: bool = False
+    """Check the cameras even if they have passed before and stand where they did."""
+
+
+FOLLOWS = "its picture follows the arm"
+"""How the verdict on a camera that has passed its check begins, after its topic."""
+
+
 class PolicyStatus(msgspec.Struct, frozen=True):
     """The policy node's heartbeat."""
 
@@ -89,6 +109,12 @@ class PolicyStatus(msgspec.Struct, frozen=True):
     """The arm's job that the node last heard of."""
     fingerprint: str = ""
     """Of the networks that the node loaded, whatever its folder holds now."""
+    checking: bool = False
+    """The cameras have yet to pass their check in this job."""
+    pauses_seen: int = 0
+    """The arm may go on from a `Pause` whose index is below this."""
+    verdict: str = ""
+    """What the camera check last found, a line for each camera."""
 
 
 class ArmStatus(msgspec.Struct, frozen=True):

@@ -3,23 +3,27 @@
 import secrets
 import time
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from msgspec.structs import replace
 
 from mvmwm_core.policy.action import Action, ActionSpec
 from mvmwm_core.policy.manifest import Manifest
+from mvmwm_ros.safety.check_move import corners
 from mvmwm_ros.safety.ending import Ending
 from mvmwm_ros.safety.guard import Guard
 from mvmwm_ros.safety.limits import Limits
 from mvmwm_ros.safety.motion import Clock, Mover
-from mvmwm_ros.safety.protocol import ArmStatus, Halt, Reason, Report, Step
+from mvmwm_ros.safety.protocol import ArmStatus, Halt, Pause, Reason, Report, Step
 from mvmwm_ros.safety.robot import OPEN_GAP, Job, Robot
 
 Outcome = tuple[Reason, str]
 
 _TEST_STEP = 0.03
 _TEST_TOLERANCE = 0.01
+_LIFTED = 0.02
+"""Metres from which a thing would fall if the gripper opened."""
 
 
 class Supervisor:
@@ -31,7 +35,7 @@ class Supervisor:
         manifest: Manifest,
         spec: ActionSpec,
         limits: Limits,
-        publish: Callable[[ArmStatus | Report], None],
+        publish: Callable[[ArmStatus | Report | Pause], None],
         dry_run: bool = False,
         clock: Clock = time.monotonic,
         wall_offset: Clock = lambda: time.time() - time.monotonic(),
@@ -47,6 +51,8 @@ class Supervisor:
         self._watch_robot = True
         self._admitted = 0
         self._step: Step | None = None
+        self._closed_at: float | None = None
+        """The height at which an episode last closed the gripper."""
 
     def start(self) -> None:
         """Go to the start pose, open the gripper, and run one episode."""
@@ -64,7 +70,8 @@ class Supervisor:
         self._begin(self._then(self._mover.grip(True), "the gripper is open"), "opening")
 
     def test_motion(self) -> None:
-        """From the start pose, step both ways along each axis, then close and open the gripper."""
+        """From the start pose, step both ways along each axis, close and open the gripper, and
+        make the camera check's move."""
         self._check_empty_handed()
         self._begin(self._test(), "testing")
 
@@ -122,11 +129,7 @@ class Supervisor:
 
     def _episode(self) -> Job[Outcome]:
         yield from self._prepare()
-        # Topics connect and arrive in any order. A policy node that has heard of this job listens
-        # to our reports, and has no older status left to read.
-        timeout = self._limits.start_timeout
-        deaf = Halt(Reason.POLICY_SILENT, f"the policy node did not hear the arm in {timeout} s")
-        yield from self._stand(lambda: self.guard.policy_knows(self.status.job), timeout, deaf)
+        yield from self._check_cameras(insist=False)
         self._admitted, self._step = 0, None
         self._set(state="running", detail="")
         executed, clamped = Action(np.zeros(3), True), np.zeros(3)
@@ -149,10 +152,42 @@ class Supervisor:
             action, self._step, began = self._step.action, None, self._clock()
             clamped, measured = yield from self._mover.step(action)
             if action.gripper_open != executed.gripper_open:
+                self._closed_at = None if action.gripper_open else self._robot.read().position[2]
                 yield from self._mover.grip(action.gripper_open)
             executed = measured
             timings = {"waited": began - asked_at, "moved": self._clock() - began}
             self._set(steps=index + 1)
+
+    def _check_cameras(self, insist: bool) -> Job[None]:
+        """Make the small move by which the policy node tells whether its pictures follow the arm.
+
+        That node ends it: at once for cameras that it knows, and with a fault for a wrong picture.
+        """
+        job, timeout = self.status.job, self._limits.start_timeout
+        # Topics connect and arrive in any order. A policy node that has heard of this job listens
+        # to our pauses and reports, and has no older status left to read.
+        deaf = Halt(Reason.POLICY_SILENT, f"the policy node did not hear the arm in {timeout} s")
+        yield from self._stand(lambda: self.guard.policy_on(job) is not None, timeout, deaf)
+        if self._dry_run:
+            return
+
+        def checking() -> bool:
+            policy = self.guard.policy_on(job)
+            return bool(policy and policy.checking and not policy.reason)
+
+        def seen(index: int) -> bool:
+            policy = self.guard.policy_on(job)
+            return not (policy and checking()) or policy.pauses_seen > index
+
+        route = corners(self._robot.read().position, self.guard.spec.workspace)
+        timeout += self._limits.step_timeout
+        undecided = Halt(Reason.POLICY_SILENT, f"the camera check had no result in {timeout} s")
+        for index, corner in enumerate([*route, None]):
+            self._publish(Pause(job, index, self._robot.read().position, insist))
+            yield from self._stand(partial(seen, index), timeout, undecided)
+            if corner is None or not checking():
+                return
+            yield from self._mover.travel(corner)
 
     def _next_step(self, index: int) -> Job[None]:
         timeout = self._limits.step_timeout
@@ -186,6 +221,8 @@ class Supervisor:
             right = gap >= OPEN_GAP if gripper_open else gap <= self._limits.held_gap
             if not right and not self._dry_run:
                 raise Halt(Reason.GRIPPER_FAILED, f"{results[-1]}; home the hand, or see held_gap")
+        if self.guard.hears_a_policy(self._clock()):
+            yield from self._check_cameras(insist=True)
         return Reason.NONE, "; ".join(results)
 
     def _prepare(self) -> Job[None]:
@@ -211,6 +248,13 @@ class Supervisor:
         self._check_robot()
         if self._mover.holding:
             raise Halt(Reason.NOT_READY, "the gripper holds something; take it and call `release`")
+        # A wall as thin as a paper cup's leaves no gap to tell by.
+        reading = self._robot.read()
+        if reading.gap >= OPEN_GAP:
+            self._closed_at = None
+        elif self._closed_at is not None and reading.position[2] > self._closed_at + _LIFTED:
+            cause = "the gripper was closed and lifted, so it may hold something thin"
+            raise Halt(Reason.NOT_READY, f"{cause}; take that and call `release`")
 
     def _begin(
         self, job: Job[Outcome], detail: str, commander: str | None = None, watch_robot: bool = True

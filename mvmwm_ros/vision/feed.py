@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import msgspec
 import numpy as np
@@ -33,20 +33,36 @@ class FeedLimits(msgspec.Struct, frozen=True, kw_only=True):
     ] = 12.0
 
 
+class Arrival(NamedTuple):
+    frame: Frame
+    fov: float | None
+    """Degrees across the shorter side, where CameraInfo tells it."""
+    source: tuple[object, ...]
+    """Changes when the camera does."""
+    age: float | None
+    """Our wall clock less the stamp; None without a stamp."""
+    arrived: float
+    """On the monotonic clock."""
+
+
 @dataclass(frozen=True)
 class Shot:
     picture: Frame
     captured: float
     """On the monotonic clock; never later than the truth, as far as can be told."""
+    stamped: float
+    """The time of its stamp on that clock, or of its arrival if it has no believable stamp."""
 
 
 class Feed:
     """One camera. Times are seconds on the monotonic clock."""
 
     def __init__(self, topic: str, limits: FeedLimits) -> None:
-        self.topic, self._limits = topic, limits
+        self.topic, self.limits = topic, limits
         self.latest: Shot | None = None
         """Dark or not."""
+        self.delay = 0.0
+        """Seconds by which the camera check found its frames to be older than they are stamped."""
         self._usable: Shot | None = None
         self._usable_at = self._heard_at = -np.inf
         self._cause = Reason.CAMERA_STALE, "nothing publishes on it"
@@ -64,10 +80,12 @@ class Feed:
         self._wanted: tuple[float, bool] | None = None
         self._used: Shot | None = None
 
-    def offer(self, picture: Frame, source: Hashable, age: float | None, arrived: float) -> None:
+    def offer(
+        self, picture: Frame, source: Hashable, age: float | None, arrived: float, flaw: str = ""
+    ) -> Shot | None:
         """`source` changes when the camera does. `age` is our wall clock less the frame's stamp
-        on arrival, or None if it has no stamp."""
-        limits = self._limits
+        on arrival, or None if it has no stamp. Returns the frame if it is usable."""
+        limits = self.limits
         if self._in_episode and source != self._source:
             self._latch(Reason.CAMERA_CHANGED, "another camera or picture size took over")
         jump = 0.0 if age is None or self._offset is None else age - self._offset
@@ -75,12 +93,16 @@ class Feed:
             self._latch(Reason.CLOCK_JUMP, f"its stamps jumped by {-jump:+.0f} s")
         self._source, self._offset, self._heard_at = source, age, arrived
         believed = age if age and limits.trust_stamps and age < _PLAUSIBLE_AGE else 0.0
-        self.latest = Shot(picture, arrived - max(believed, limits.camera_latency))
+        stamped = arrived - max(believed, 0)
+        captured = min(stamped - self.delay, arrived - limits.camera_latency)
+        self.latest, self._usable = Shot(picture, captured, stamped), None
         if (brightness := picture.mean()) < limits.dark_level:
-            self._usable = None
             self._cause = Reason.CAMERA_DARK, f"its frames are dark ({brightness:.0f} of 255)"
+        elif flaw:
+            self._cause = Reason.CAMERA_UNUSABLE, flaw
         else:
             self._usable, self._usable_at = self.latest, arrived
+        return self._usable
 
     def reject(self, cause: str, now: float) -> None:
         """Something came that is not a colour picture."""
@@ -95,15 +117,18 @@ class Feed:
         """Whether there is a frame for the step that is wanted."""
         return not self._fault and self._is_new() and not self._is_frozen()
 
-    def take(self) -> Shot:
-        """Each frame is given once."""
-        assert self.ready
+    def peek(self) -> Shot:
+        """The frame that is `ready`."""
         assert self._usable is not None
+        return self._usable
+
+    def take(self) -> None:
+        """Each frame serves one step."""
+        assert self.ready
         self._used, self._usable, self._wanted = self._usable, None, None
-        return self._used
 
     def problem(self, now: float) -> Halt | None:
-        timeout = self._limits.camera_timeout
+        timeout = self.limits.camera_timeout
         if self._fault:
             return self._fault
         if self._heard_at == -np.inf:
@@ -112,7 +137,8 @@ class Feed:
             return self._halt(Reason.CAMERA_STALE, f"no frame for more than {timeout} s")
         if now - self._usable_at > timeout:
             return self._halt(*self._cause)
-        overdue = self._wanted and now - self._wanted[0] > timeout + self._limits.camera_latency
+        patience = timeout + max(self.limits.camera_latency, self.delay)
+        overdue = self._wanted and now - self._wanted[0] > patience
         if overdue and self._is_frozen():
             return self._halt(Reason.CAMERA_FROZEN, "the arm moved but the picture is the same")
         if overdue and self._usable and not self.ready:

@@ -3,6 +3,7 @@
 import array
 import subprocess
 import time
+from collections import deque
 
 import cv2
 import numpy as np
@@ -39,6 +40,7 @@ def graph(running):
     yield running
     running.call(names.service("stop"))
     assert running.wait(lambda: running.set("policy", "camera_rotation", 0).successful, 10)
+    assert running.set("policy", "camera_mirror", False).successful
 
 
 def dark(message):
@@ -87,6 +89,32 @@ def test_bursts_of_frames_with_a_foreign_clock_and_dark_ones_first(graph, qos):
     graph.node.destroy_subscription(listener)
     assert len({bytes(picture.data) for picture in used}) == len(used) >= 4
     assert min(np.mean(picture.data) for picture in used) > 50
+
+
+def test_a_mirrored_and_late_stream_is_refused_with_its_cure_and_then_waited_for(graph):
+    stream = deque()
+
+    def phone(message):
+        stream.append((time.monotonic(), decode_image(message)[:, ::-1]))
+        if stream[0][0] < time.monotonic() - 0.4:
+            return messages.image(stream.popleft()[1], "phone")
+        return None
+
+    def doctor():
+        command = [MVMWM, "doctor", "--namespace", graph.namespace]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+            assert graph.wait(lambda: process.poll() is not None, 60)
+            return process.stdout.read()
+
+    graph.alter = phone
+    graph.pause(0.6)
+    status = graph.outcome(graph.start())
+    assert (status.reason, status.steps) == ("camera_mirrored", 0)
+    assert status.detail == f"{graph.topic}: its picture is mirrored; set camera_mirror to true"
+    assert status.detail in doctor()
+    assert graph.set("policy", "camera_mirror", True).successful
+    graph.start(steps=3)
+    assert "its picture follows the arm, 0." in graph.policy.verdict
 
 
 def freeze(graph):
@@ -153,7 +181,7 @@ def test_align_tells_whether_the_policy_can_see(graph, tmp_path):
     graph.call(names.SIM_RESET)
     assert "surprise 0." in align()
     graph.alter = covered
-    assert "CAN'T SEE" in align()
+    assert "THE ARM WOULD HALT" in align()
 
 
 def test_demo_gives_up_on_a_silent_topic():

@@ -87,6 +87,18 @@ def test_an_episode_ends_when_something_is_held_and_lifted():
         assert bench.status.reason == reason
 
 
+def test_start_never_drops_a_cup_whose_wall_is_too_thin_to_feel():
+    bench = Bench().start()
+    for step, gripper_open in [(DOWN, True)] * 3 + [(DOWN, False)] + [(UP, False)] * 2:
+        bench.send(step, gripper_open)
+    bench.supervisor.stop()
+    with pytest.raises(Halt, match="something thin"):
+        bench.supervisor.start()
+    bench.supervisor.release()
+    bench.run(0.1)
+    assert bench.start().status.state == "running"
+
+
 def test_start_never_drops_what_the_gripper_holds():
     bench = Bench()
     bench.gap = 0.03
