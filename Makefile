@@ -8,7 +8,7 @@ unexport LD_LIBRARY_PATH ROS_DISTRO RMW_IMPLEMENTATION
 endif
 export ROS_AUTOMATIC_DISCOVERY_RANGE := LOCALHOST
 
-.PHONY: demo policy test test-ros test-training test-long lint format
+.PHONY: demo policy test test-ros test-training test-rest test-long lint format
 
 demo: .venv/.demo
 	$(BIN)/mvmwm demo
@@ -21,10 +21,15 @@ policy: .venv/.dev
 
 # Side by side: the ROS tests mostly wait.
 test: .venv/.dev
-	OMP_NUM_THREADS=1 $(MAKE) --jobs 2 --output-sync --keep-going test-ros test-training lint
+	OMP_NUM_THREADS=1 $(MAKE) --jobs 2 --output-sync --keep-going test-ros test-training test-rest lint
 
+# These start nodes, and so take the longest.
+LIVE := $(wildcard $(patsubst %,test/ros/test_%.py,demo launch live_* moveit operator_commands remote))
 test-ros: .venv/.dev
-	$(BIN)/pytest test/ros test/test_install.py test/test_manual.py
+	$(BIN)/pytest $(LIVE)
+
+test-rest: .venv/.dev
+	$(BIN)/pytest test/ros $(addprefix --ignore=,$(LIVE)) test/test_install.py test/test_manual.py
 
 test-training: .venv/.dev
 	$(BIN)/pytest test/core test/sim test/stored

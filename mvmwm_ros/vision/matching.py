@@ -85,8 +85,8 @@ def match(
         score = votes[best].sum() * np.clip(1.2 - np.divide(*changes @ nearness), least, 1)
         if family.near_miss:
             score = (0.6 if held else 0.8) * score - 2
-        elif held and family is not families[0]:
-            score -= 1.5  # Parallax scores a little with any viewpoint.
+        elif family is not families[0]:
+            score -= 1.5 if held else 0.5  # Noise and parallax score a little with any viewpoint.
         jacobian = family.jacobians[shortlist[best]]
         hand = np.average(BLOCKS[blocks], 0, votes[best] + 1e-9) + jacobian @ moves[-1]
         return Match(score, family, jacobian, last.carry(hand), pictures[-1])
@@ -145,7 +145,9 @@ class DelaySearch:
                 [self._pictures[i] for i in frames], positions, self._families, self._may_be_held
             )
             self.changed |= found is not None
-            if found and found.score > (1.15 * self.best.score if self.best else _WEAK):
+            # Among so many delays some score by chance, so a later one must be clearly better.
+            margin = 1.15 if delay < self.delay + _LEG_SECONDS else 1.6
+            if found and found.score > (margin * self.best.score if self.best else _WEAK):
                 self.best, self.delay = found, delay
         return delay >= min(self.delay + self._patience(), self._longest) - 1e-6
 

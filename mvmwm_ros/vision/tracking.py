@@ -82,13 +82,14 @@ class Tracker:
         misses /= 1 + parallax + 0.25 * self._scale * distance
         scores = votes.sum(1)
         inside, outside = (scores[part].max(initial=0) for part in (misses <= 1, misses > 1))
-        if self._sightings_owed:
+        out_of_view = np.abs(comparison.carry(self._hand) - SIZE / 2).max() > SIZE / 2 - _RIM
+        if self._sightings_owed and not out_of_view:
             agrees = inside > max(outside, _EVIDENCE)
+            self._sightings_owed -= int(agrees)
         else:
             subtle = np.linalg.norm(expected, axis=1).min() < _VISIBLE_SHIFT + parallax
-            subtle |= np.abs(comparison.carry(self._hand) - SIZE / 2).max() > SIZE / 2 - _RIM
-            agrees = (inside > _EVIDENCE or subtle) and outside < 1.3 * inside + 2 * _EVIDENCE
-        self._sightings_owed = max(0, self._sightings_owed - agrees)
+            shown = inside > _EVIDENCE or subtle or out_of_view
+            agrees = shown and outside < 1.3 * inside + 2 * _EVIDENCE
         if not agrees or inside <= _EVIDENCE:
             return Finding.AGREES if agrees else Finding.DISAGREES, np.zeros(2)
 

@@ -85,16 +85,18 @@ def candidates(manifest: Manifest, camera: str) -> list[Viewpoints]:
     others: list[tuple[str, dict[str, Span]]] = [
         ("stands too far round the table", {"azimuth": (right + 35, left + 325)}),
         ("looks down too steeply", {"elevation": (high + 30, 90), "roll": (0, 0)}),
-        ("is tilted to one side", {"roll": (most + 22, 65)}),
-        ("is tilted to one side", {"roll": (-65, least - 22)}),
-        ("is too far away, or sees too wide an angle", {"scale": (far / 2.2, far / 1.6)}),
+        ("is tilted to one side", {"roll": (most + 15, 65)}),
+        ("is tilted to one side", {"roll": (-65, least - 15)}),
+        ("is too near, or zoomed in", {"scale": (1.1 * near, 2 * near)}),
     ]
     for misplaced, changes in others:
         if all(start <= end for start, end in changes.values()):
             families.append(
-                Viewpoints(trained._replace(**changes).jacobians(), hand, UPRIGHT, misplaced, True)
+                Viewpoints(trained._replace(**changes).jacobians(), hand, UPRIGHT, misplaced)
             )
-    return families
+    # The elbow and any parallax shift as little as a distant hand would.
+    distant = trained._replace(scale=(far / 2.2, far / 1.6)).jacobians()
+    return [*families, Viewpoints(distant, hand, UPRIGHT, "is too far away", near_miss=True)]
 
 
 def _trained(manifest: Manifest, camera: str) -> _Ranges:
