@@ -40,7 +40,10 @@ _BARS = (
     "its picture has bars on two sides, which the policy never saw; turn the phone, or let the "
     "camera send its own width and height"
 )
-_GREY = "its picture is grey, and the policy was trained in colour; use the colour image"
+_GREY = (
+    "its picture is grey, and the policy was trained in colour; use the colour image, with the "
+    "objects in view"
+)
 
 
 class RunnerSettings(FeedLimits, frozen=True, kw_only=True):

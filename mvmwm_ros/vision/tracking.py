@@ -89,7 +89,7 @@ class Tracker:
         else:
             subtle = np.linalg.norm(expected, axis=1).min() < _VISIBLE_SHIFT + parallax
             shown = inside > _EVIDENCE or subtle or out_of_view
-            agrees = shown and outside < 1.3 * inside + 2 * _EVIDENCE
+            agrees = shown and outside < (2 if parallax else 1.3) * inside + 2 * _EVIDENCE
         if not agrees or inside <= _EVIDENCE:
             return Finding.AGREES if agrees else Finding.DISAGREES, np.zeros(2)
 
