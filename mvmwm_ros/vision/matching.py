@@ -139,17 +139,23 @@ class DelaySearch:
         if frames[-1] == len(self._times):
             return False
         self._next_delay += DWELL if delay < self._waited_for else 3 * DWELL
-        if frames != self._tried:
-            self._tried = frames
-            found = match(
-                [self._pictures[i] for i in frames], positions, self._families, self._may_be_held
-            )
-            self.changed |= found is not None
-            # Among so many delays some score by chance, so a later one must be clearly better.
-            margin = 1.15 if delay < self.delay + _LEG_SECONDS else 1.6
-            if found and found.score > (margin * self.best.score if self.best else _WEAK):
-                self.best, self.delay = found, delay
+        if frames == self._tried:
+            return False
+        self._tried, pictures = frames, [self._pictures[i] for i in frames]
+        found = match(pictures, positions, self._families, self._may_be_held)
+        self.changed |= found is not None
+        if found and found.score > self._score_to_beat(delay):
+            self.best, self.delay = found, delay
         return delay >= min(self.delay + self._patience(), self._longest) - 1e-6
+
+    def _score_to_beat(self, delay: float) -> float:
+        """Among so many delays some score by chance, so a distant one must be clearly better."""
+        if self.best is None:
+            return _WEAK
+        if delay >= self.delay + _LEG_SECONDS:
+            return 1.6 * self.best.score
+        # For a camera that is late at all, too long a wait is better than too short a one.
+        return (1.0 if self.delay else 1.15) * self.best.score
 
     def _patience(self) -> float:
         """How much further a better match is looked for. A delay that is wrong by a leg or two
@@ -157,4 +163,6 @@ class DelaySearch:
         score = self.best.score if self.best else 0.0
         if self.best and self.best.family is not self._families[0]:
             return _LEG_SECONDS if score >= 2 * STRONG else self._longest
-        return DWELL if score >= STRONG else _LEG_SECONDS if score >= STRONG / 2 else self._longest
+        if score >= STRONG:
+            return 3 * DWELL if self.delay else DWELL
+        return _LEG_SECONDS if score >= STRONG / 2 else self._longest
