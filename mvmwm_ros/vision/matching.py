@@ -134,13 +134,13 @@ class DelaySearch:
     def search(self) -> bool:
         """After the last pause: try one more delay if its frames are here. True once it is over."""
         times, positions = zip(*self._pauses, strict=True)
-        delay = self._next_delay
-        frames = [bisect_left(self._times, time + delay) for time in times]
-        if frames[-1] == len(self._times):
-            return False
-        self._next_delay += DWELL if delay < self._waited_for else 3 * DWELL
-        if frames == self._tried:
-            return False
+        frames = self._tried
+        while frames == self._tried:  # With few frames a second, several delays pick the same ones.
+            delay = self._next_delay
+            frames = [bisect_left(self._times, time + delay) for time in times]
+            if frames[-1] == len(self._times):
+                return False
+            self._next_delay += DWELL if delay < self._waited_for else 3 * DWELL
         self._tried, pictures = frames, [self._pictures[i] for i in frames]
         found = match(pictures, positions, self._families, self._may_be_held)
         self.changed |= found is not None

@@ -88,6 +88,14 @@ def test_a_picture_that_is_a_second_late_is_measured_and_waited_for(bench):
     assert 0.85 <= bench.runner.feeds["camera"].delay <= 1.15
 
 
+def test_a_late_camera_with_five_frames_a_second_passes():
+    bench = CameraBench("pick_cup", rate=5)
+    bench.lay_out(0)
+    bench.run(0.5)
+    assert bench.episode(late(0.8), most_steps=5).steps == 5
+    assert 0.6 <= bench.runner.feeds["camera"].delay <= 1.1
+
+
 @pytest.mark.parametrize(
     "wrong", ["mirrored", "turned_270", "frozen", "late_2s", "face", "lagging"]
 )
