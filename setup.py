@@ -51,6 +51,7 @@ setup(
         "mvmwm_ros": ["*.xml"],
         "mvmwm_ros.backends": ["*.yaml"],
         "sim_training.envs.mujoco": ["*.xml"],
+        "sim_training.settings": ["presets/*.yaml", "presets/*/*.yaml"],
     },
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),

@@ -1,5 +1,6 @@
 """Command lines made from dataclasses, checked like the settings files."""
 
+import re
 from collections.abc import Sequence
 from typing import TypeVar
 
@@ -26,3 +27,9 @@ def parse(kind: type[T], name: str, arguments: Sequence[str], default: T | None 
     except msgspec.ValidationError as error:
         problem, _, key = str(error).partition(" - at `$.")
         raise ConfigError(f"--{key.rstrip('`').replace('_', '-')}: {problem}") from error
+
+
+def flag_keys(arguments: Sequence[str]) -> set[str]:
+    """Name the settings that a command line gives, as in `demos.clone` for `--demos.no-clone`."""
+    flags = (word[2:].partition("=")[0] for word in arguments if word.startswith("--"))
+    return {re.sub(r"\bno_", "", flag.replace("-", "_")) for flag in flags}

@@ -32,7 +32,7 @@ class Bench:
 
 
 def timings(work: Callable[[], object], seconds: float, at_least: int = 3) -> list[float]:
-    """How long each call took, after one to warm up."""
+    """Return how long each call took, after one to warm up."""
     work()
     taken: list[float] = []
     while len(taken) < at_least or sum(taken) < seconds:

@@ -27,7 +27,7 @@ _EXTRAS = {
 
 
 def lazy(module: str, summary: str, extra: str = "") -> Command:
-    """A command that imports `module`, and calls its `main`, only when it runs.
+    """Make a command that imports `module`, and calls its `main`, only when it runs.
 
     `extra` has all that it usually needs, so it is the one to name if any of that is missing.
     """
@@ -62,7 +62,7 @@ def main() -> int:
 
 
 def run(command: Command, arguments: Sequence[str]) -> int:
-    """The command's exit status, with what the user can mend told in a line, not a traceback."""
+    """Return the command's exit status. What the user can mend is told without a traceback."""
     atexit.register(gc.freeze)  # Python would spend over a second on collecting PyTorch at exit.
     try:
         return command(arguments)

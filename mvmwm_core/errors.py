@@ -2,7 +2,7 @@
 
 
 class MvmwmError(Exception):
-    """Base of every error raised on purpose; the message names the cause."""
+    """Every error that is raised on purpose derives from this. Its message names the cause."""
 
 
 class ConfigError(MvmwmError):
@@ -22,5 +22,5 @@ class InputError(MvmwmError, ValueError):
 
 
 def too_new(what: str, found: int, known: int) -> str:
-    """The message for stored data of a later format version."""
+    """Return the message for stored data of a later format version."""
     return f"{what} has format {found}, newer than the {known} this release reads; upgrade mvmwm"

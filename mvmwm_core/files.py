@@ -10,7 +10,7 @@ PARTIAL = ".partial"
 
 
 def check_output(path: Path, *endings: str) -> None:
-    """Before the work: that a file with one of these endings can be written there."""
+    """Check, before the work, that a file with one of these endings can be written there."""
     if path.suffix.lower() not in endings:
         problem = f"its name must end in {' or '.join(endings)}"
     elif path.is_dir():
@@ -23,7 +23,7 @@ def check_output(path: Path, *endings: str) -> None:
 
 
 def check_writable(folder: Path) -> None:
-    """It, or else the nearest folder above it that exists."""
+    """Check that files can be made in the folder, or in the nearest above it that exists."""
     nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
     try:
         tempfile.TemporaryFile(dir=nearest).close()

@@ -1,23 +1,16 @@
 """A success rate with its uncertainty."""
 
-import math
-
-_Z = 1.959964
-
 
 def wilson_interval(successes: int, episodes: int) -> tuple[float, float]:
-    """The 95% interval of a rate; unlike the normal one, it holds near 0 and 1.
+    """Return the 95% interval of a rate. Unlike the normal one, it holds near 0 and 1."""
+    from scipy.stats import binomtest  # This takes a while, and `--help` need not wait for it.
 
-    SciPy has it too, but importing its statistics would add half a second to every command.
-    """
-    centre = successes + _Z**2 / 2
-    spread = _Z * math.sqrt(successes * (episodes - successes) / episodes + _Z**2 / 4)
-    total = episodes + _Z**2
-    return max(0.0, (centre - spread) / total), min(1.0, (centre + spread) / total)
+    low, high = binomtest(successes, episodes).proportion_ci(method="wilson")
+    return float(low), float(high)
 
 
 def score(successes: int, episodes: int) -> dict[str, object]:
-    """The keys that every `--json` result starts with."""
+    """Return the keys that every `--json` result starts with."""
     interval = [round(bound, 4) for bound in wilson_interval(successes, episodes)]
     return {"success_rate": successes / episodes, "episodes": episodes, "interval": interval}
 

@@ -3,7 +3,7 @@
 import difflib
 from dataclasses import asdict, is_dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TextIO, TypeVar
 
 import msgspec
 from ruamel.yaml import YAML
@@ -39,8 +39,14 @@ def read_yaml(path: Path) -> Tree:
     return tree or {}
 
 
+def write_yaml(tree: Tree, file: TextIO) -> None:
+    yaml = YAML(typ="safe", pure=True)
+    yaml.default_flow_style, yaml.representer.sort_base_mapping_type_on_output = False, False
+    yaml.dump(tree, file)
+
+
 def convert(tree: Tree, kind: type[T], source: object) -> T:
-    """`tree` as a checked `kind`; errors name `source` and the key."""
+    """Return `tree` as a checked `kind`. Errors name the `source` and the key."""
     try:
         return msgspec.convert(tree, kind, strict=False)  # "0.2" is a number, and 1e5 a count.
     except (msgspec.ValidationError, ConfigError) as error:
@@ -56,12 +62,12 @@ def as_tree(settings: Any) -> Tree:
 
 
 def overlay(settings: T, changes: Tree, source: object) -> T:
-    """`settings` with `changes` made, and checked."""
+    """Return `settings` with `changes` made, and checked."""
     return convert(merge(as_tree(settings), changes, source), type(settings), source)
 
 
 def flatten(tree: Tree, prefix: str = "") -> Tree:
-    """Nested keys, joined by dots."""
+    """Join nested keys by dots."""
     flat: Tree = {}
     for key, value in tree.items():
         flat |= (
@@ -70,8 +76,24 @@ def flatten(tree: Tree, prefix: str = "") -> Tree:
     return flat
 
 
+def unflatten(flat: Tree) -> Tree:
+    tree: Tree = {}
+    for key, value in flat.items():
+        *sections, name = key.split(".")
+        inner = tree
+        for section in sections:
+            inner = inner.setdefault(section, {})
+        inner[name] = value
+    return tree
+
+
+def updated(base: Tree, changes: Tree) -> Tree:
+    """Return `base` with `changes` made, whether or not it has their keys."""
+    return unflatten(flatten(base) | flatten(changes))
+
+
 def merge(base: Tree, changes: Tree, source: object = "", prefix: str = "") -> Tree:
-    """`base` with `changes` made, of keys that it has."""
+    """Return `base` with `changes` made, and refuse a key that it lacks."""
     merged = dict(base)
     for key, value in changes.items():
         if key not in base:

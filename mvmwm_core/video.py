@@ -22,7 +22,7 @@ def encode_png(picture: Picture) -> bytes:
 
 
 def save_picture(path: Path, picture: Picture) -> None:
-    """In the format that its name says, one of `PICTURE_ENDINGS`."""
+    """Save in the format that the name says, which is one of `PICTURE_ENDINGS`."""
     write_whole(path, _encode(picture, path.suffix))
 
 
@@ -35,7 +35,7 @@ def decode_png(data: bytes) -> Picture:
 
 
 def tile(pictures: Picture) -> Picture:
-    """(rows, columns, H, W, 3) as one picture."""
+    """Join (rows, columns, H, W, 3) into one picture."""
     rows, columns, height, width, _ = pictures.shape
     return pictures.swapaxes(1, 2).reshape(rows * height, columns * width, 3)
 
@@ -45,7 +45,7 @@ def enlarge(picture: Picture, factor: int) -> Picture:
 
 
 def caption(picture: Picture, lines: Sequence[str]) -> Picture:
-    """With lines of text below it, each shrunk to fit."""
+    """Add lines of text below the picture, each shrunk to fit."""
     width, font = picture.shape[1], cv2.FONT_HERSHEY_SIMPLEX
     strip = np.zeros((_LINE * len(lines) + 8, width, 3), np.uint8)
     for row, line in enumerate(lines, 1):
@@ -55,7 +55,7 @@ def caption(picture: Picture, lines: Sequence[str]) -> Picture:
 
 
 class VideoWriter:
-    """An MP4 file, written frame by frame. Frames take the size of the first.
+    """Writes an MP4 file frame by frame. Frames take the size of the first.
 
     It takes its name on closing, and only if it is whole.
     """
@@ -97,7 +97,7 @@ class VideoWriter:
 
 
 def save_video(path: Path, frames: Iterable[Picture], fps: float) -> None:
-    """All of the frames, or nothing."""
+    """Write all of the frames, or nothing."""
     video = VideoWriter(path, fps)
     try:
         for frame in frames:

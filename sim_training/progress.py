@@ -11,7 +11,7 @@ from tqdm import tqdm
 def progress_bar(
     label: str, total: int, unit: str, done: int = 0, shown: bool = True
 ) -> "tqdm[NoReturn]":
-    """Shows the time left. In a log file it writes a line every half minute."""
+    """Make a bar that shows the time left. In a log file it writes a line every half minute."""
     interval = 0.2 if sys.stderr.isatty() else 30
     return tqdm(
         desc=label,
@@ -28,6 +28,6 @@ def progress_bar(
 
 @contextmanager
 def counting(label: str, episodes: int) -> Iterator[Callable[[Sized], object]]:
-    """A bar that is called with the episodes that have just ended."""
+    """Show a bar, which is then called with the episodes that have just ended."""
     with progress_bar(label, episodes, "episodes") as bar:
         yield lambda finished: bar.update(len(finished))

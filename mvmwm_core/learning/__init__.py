@@ -1,1 +1,1 @@
-"""The three updates (representation, world model, behaviour), and export."""
+"""The updates of the encoder, the world model and the actor and critic, and export to ONNX."""

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from mvmwm_core.learning.batch import Batch, Metrics, masked_mean
 from mvmwm_core.models.agent import Agent
+from mvmwm_core.models.batch import Batch, Metrics, masked_mean
 from mvmwm_core.models.distributions import symexp
 from mvmwm_core.models.heads import Distribution
 from mvmwm_core.models.masking import random_part
@@ -17,7 +17,7 @@ class BehaviourLosses(NamedTuple):
     actor: Tensor
     critic: Tensor
     reward_scale: Tensor
-    """The running scale after this batch, for the agent to keep if the update is applied."""
+    """This is the running scale after this batch, which is kept if the update is applied."""
     metrics: Metrics
 
 
@@ -31,7 +31,7 @@ def lambda_returns(reward: Tensor, discount: Tensor, value: Tensor, lam: float) 
 
 
 def imagine(agent: Agent, state: State, horizon: int) -> tuple[Tensor, Distribution]:
-    """The features of s_0...s_H, and the actor's distributions at s_0...s_{H-1}.
+    """Return the features of s_0...s_H, and the actor's distributions at s_0...s_{H-1}.
 
     Gradients reach the actor through its actions and the dynamics, not through its input.
     """
@@ -44,10 +44,11 @@ def imagine(agent: Agent, state: State, horizon: int) -> tuple[Tensor, Distribut
 
 
 def behaviour_losses(agent: Agent, posterior: State, batch: Batch) -> BehaviourLosses:
-    """Actor: -w_t (V_t + eta H_t), and cloning. Critic: w_t (v_t - V_t)^2.
+    """The actor's loss is -w_t (V_t + eta H_t) and cloning; the critic's is w_t (v_t - V_t)^2.
 
     V are the `lambda_returns` of imagined rewards over their running scale, H is the actor's
-    entropy, and w_t is the product of the discounts before t.
+    entropy, and w_t is the product of the discounts before t. A batch without any reward
+    says nothing of returns, so the actor then only clones.
     """
     config, model = agent.config.behaviour, agent.world_model
     terminal = batch["terminal"].flatten()
@@ -66,6 +67,8 @@ def behaviour_losses(agent: Agent, posterior: State, batch: Batch) -> BehaviourL
     entropy = policy.entropy()[:, :-1]
     actor = -(weight[:, :-1] * (returns[:, 1:] + config.entropy_weight * entropy)).mean()
     critic = (weight * (agent.critic(features[:, :-1].detach()) - returns.detach()).square()).mean()
+    is_rewarded = batch["has_reward"].any()
+    actor, critic = is_rewarded * actor, is_rewarded * critic
     metrics = {
         "imagined_reward": reward.mean(),
         "imagined_return": returns.mean(),
@@ -74,6 +77,6 @@ def behaviour_losses(agent: Agent, posterior: State, batch: Batch) -> BehaviourL
     }
     if config.bc_weight:
         loss = agent.actor.cloning_loss(posterior.features, batch["expert"], config.bc_logit_weight)
-        metrics["actor_bc"] = masked_mean(loss, batch["clone"])
+        metrics["actor_bc"] = masked_mean(loss, batch["has_expert"])
         actor = actor + config.bc_weight * metrics["actor_bc"]
     return BehaviourLosses(actor, critic, scale, metrics)

@@ -1,4 +1,4 @@
-"""The contrastive losses: VCD's two, between states and embeddings, and TCN's, between views."""
+"""VCD's two contrastive losses, between the world model's states and its embeddings."""
 
 import torch
 from torch import Tensor
@@ -6,7 +6,7 @@ from torch.nn import functional as F
 
 
 def info_nce(predicted: Tensor, embeddings: Tensor) -> Tensor:
-    """-log softmax_j(predicted_i . embedding_j)_i on (B, T, D), with j over the same step."""
+    """L = -log softmax_j(predicted_i . embedding_j)_i on (B, T, D), with j over the same step."""
     # Products summed over a thousand channels need more digits than bfloat16 has.
     with torch.autocast(predicted.device.type, enabled=False):
         scores = torch.einsum("atd,btd->tab", predicted.float(), embeddings.float())
@@ -14,7 +14,7 @@ def info_nce(predicted: Tensor, embeddings: Tensor) -> Tensor:
 
 
 def semi_hard_triplet(predicted: Tensor, embeddings: Tensor, margin: float) -> Tensor:
-    """max(margin + d(anchor, positive) - d(anchor, negative), 0) on (B, T, D), Euclidean.
+    """L = max(margin + d(anchor, positive) - d(anchor, negative), 0) on (B, T, D), Euclidean.
 
     Among the other sequences' embeddings of its step, an anchor's negative is the nearest that is
     further away than its positive, or the furthest if none is.
@@ -29,15 +29,3 @@ def semi_hard_triplet(predicted: Tensor, embeddings: Tensor, margin: float) -> T
     nearest = distances.masked_fill(~further, torch.inf).amin(-1)
     furthest = distances.masked_fill(own, 0).amax(-1)
     return F.relu(margin + positive - nearest.where(further.any(-1), furthest)).mean()
-
-
-def time_contrastive(embeddings: Tensor, margin: float) -> Tensor:
-    """max(|a - p|^2 - |a - n|^2 + margin, 0), for two distant moments in V views: (B, 2, V, D).
-
-    Every picture is an anchor. Its positive is the next view of its moment, and its negative the
-    same view of the other moment.
-    """
-    anchor = F.normalize(embeddings.float(), dim=-1)
-    to_positive = (anchor - anchor.roll(-1, dims=2)).square().sum(-1)
-    to_negative = (anchor - anchor.flip(1)).square().sum(-1)
-    return F.relu(to_positive - to_negative + margin).mean()

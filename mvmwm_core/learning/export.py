@@ -23,18 +23,18 @@ from mvmwm_core.policy.policy import Policy
 TOLERANCE = 1e-3
 _OPSET = 20
 _IN, _OUT = "in.", "out."
-"""Before the names in the whole, as one network's output is another's input."""
+"""These go before the names in the whole, as one network's output is another's input."""
 
 
 class _Network(NamedTuple):
     function: Callable[..., Any]
-    """Of the agent and the inputs."""
+    """It takes the agent and the inputs."""
     inputs: list[str]
     outputs: list[str]
 
 
 class _SideBySide(nn.Module):
-    """Networks as the one module that the exporter wants: it spends seconds on each."""
+    """The networks become one module, as the exporter spends seconds on each that it is given."""
 
     def __init__(self, agent: Agent, networks: list[_Network], inputs: list[str]) -> None:
         super().__init__()
@@ -60,18 +60,18 @@ def _act(agent: Agent, stoch: Tensor, deter: Tensor) -> Tensor:
 
 
 def export_networks(agent: Agent, names: Sequence[str] = NETWORKS) -> dict[str, bytes]:
-    """ONNX files by name, for one robot at a time; the recurrent state goes in and comes out."""
+    """Return ONNX files by name, for one robot. The recurrent state goes in and comes out."""
     spaces, size = agent.spaces, agent.spaces.image_size
-    sensed = {"pictures": torch.zeros(1, spaces.control_views, size, size, 3, dtype=torch.uint8)}
+    observed = {"pictures": torch.zeros(1, spaces.control_views, size, size, 3, dtype=torch.uint8)}
     if spaces.proprioception_size:
-        sensed["proprioception"] = torch.zeros(1, spaces.proprioception_size)
-    embedding, tokens = (part.detach() for part in agent.encode(**sensed))
-    examples = sensed | agent.world_model.rssm.initial(1)._asdict()
+        observed["proprioception"] = torch.zeros(1, spaces.proprioception_size)
+    embedding, tokens = (part.detach() for part in agent.encode(*observed.values()))
+    examples = observed | agent.world_model.rssm.initial(1)._asdict()
     examples |= {"action": torch.zeros(1, spaces.action_size), "embedding": embedding}
     examples |= {"is_first": torch.ones(1, dtype=torch.bool), "tokens": tokens}
     state = list(State._fields)
     every = (
-        _Network(Agent.encode, list(sensed), ["embedding", "tokens"]),
+        _Network(Agent.encode, list(observed), ["embedding", "tokens"]),
         _Network(_step, [*state, "action", "embedding", "is_first"], ["next_stoch", "next_deter"]),
         _Network(_act, state, ["action"]),
         _Network(_surprise, [*state, "tokens"], ["unexplained"]),
@@ -85,8 +85,8 @@ def export_networks(agent: Agent, names: Sequence[str] = NETWORKS) -> dict[str, 
 def check_parity(
     agent: Agent, policy: Policy, episodes: Iterable[Mapping[str, NDArray[Any]]]
 ) -> float:
-    """The largest difference between `policy` and `agent` over episodes, which have `pictures`
-    (T, V, S, S, 3) and any `proprioception`.
+    """Return the largest difference between `policy` and `agent`, over episodes that have
+    `pictures` and any `proprioception`.
 
     The policy carries its own state, and PyTorch makes each step from that: in a lost episode the
     recurrence can be chaotic, and two copies then part on rounding alone.
@@ -96,13 +96,12 @@ def check_parity(
         policy.reset()
         state, action = rssm.initial(1), torch.zeros(1, agent.spaces.action_size)
         for index in range(len(episode["pictures"])):
-            sensed = {key: column[index] for key, column in episode.items()}
-            policy.act(**sensed)
+            observed = {key: column[index] for key, column in episode.items()}
+            policy.act(**observed)
             assert policy.state is not None
             stoch, deter, sent = (torch.from_numpy(part) for part in policy.state)
-            embedding, tokens = agent.encode(
-                **{k: torch.tensor(v[None]) for k, v in sensed.items()}
-            )
+            inputs = (observed[key] for key in ("pictures", "proprioception") if key in observed)
+            embedding, tokens = agent.encode(*(torch.tensor(value[None]) for value in inputs))
             first = torch.tensor([index == 0])
             state, statistics = agent.step(state, action, embedding, first, False)
             state = state._replace(stoch=stoch)

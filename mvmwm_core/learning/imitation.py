@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from mvmwm_core.learning.batch import Batch
 from mvmwm_core.models.agent import Agent
+from mvmwm_core.models.batch import Batch, masked_mean
 
 _TRAINED = (
     "world_model.encoder.",
@@ -19,7 +19,7 @@ def imitation_parameters(agent: Agent) -> dict[str, nn.Parameter]:
 
 
 def imitation_loss(agent: Agent, batch: Batch) -> Tensor:
-    """-log p(expert) at the mode of each frame's posterior, from the zero state."""
+    """L = -log p(expert), at the mode of each frame's posterior, from the zero state."""
     rows = {key: value.flatten(0, 1) for key, value in batch.items()}
     embedding = agent.world_model.embed(rows["tokens"], rows.get("proprioception"))
     start = agent.world_model.rssm.initial(len(embedding))
@@ -27,4 +27,5 @@ def imitation_loss(agent: Agent, batch: Batch) -> Tensor:
         start, torch.zeros_like(rows["action"]), embedding, rows["is_first"], False
     )
     logit_weight = agent.config.behaviour.bc_logit_weight
-    return agent.actor.cloning_loss(state.features, rows["expert"], logit_weight).mean()
+    losses = agent.actor.cloning_loss(state.features, rows["expert"], logit_weight)
+    return masked_mean(losses, rows["has_expert"])

@@ -11,15 +11,17 @@ from torch import Tensor, nn
 from torch.optim.adam import adam
 
 from mvmwm_core.config import OptimiserConfig
+from mvmwm_core.learning.distributed import average
 from mvmwm_core.learning.hardware import has_bfloat16
-from mvmwm_core.learning.ranks import average
+from mvmwm_core.learning.imitation import imitation_parameters
+from mvmwm_core.models.agent import Agent
 
 _MUON_MOMENTUM = 0.95
 _MUON_MIN_SIDE = 16
 
 
 def orthogonalise(matrix: Tensor) -> Tensor:
-    """The matrix with its singular values brought near 1, by five Newton-Schulz steps."""
+    """Bring the matrix's singular values near 1, by five Newton-Schulz steps."""
     if matrix.shape[0] > matrix.shape[1]:
         return orthogonalise(matrix.T).T
     x = matrix / (matrix.norm() + 1e-7)
@@ -52,7 +54,7 @@ class Optimiser:
         device = self._parameters[0].device
         self._muon_dtype = torch.bfloat16 if has_bfloat16(device) else torch.float32
         self.updates = torch.zeros((), dtype=torch.int64, device=device)
-        """Updates applied; skipped ones don't count."""
+        """This many updates were applied. Skipped ones don't count."""
         self._state = {"updates": self.updates}
         for name, parameter in named.items():
             for key in ["momentum"] if name in self._by_muon else ["exp_avg", "exp_avg_sq"]:
@@ -61,7 +63,7 @@ class Optimiser:
 
     @property
     def lr(self) -> Tensor:
-        """Of the next update."""
+        """This is the learning rate of the next update."""
         warmed = (self.updates + 1) / max(self._config.warmup, 1)
         return self._config.lr * warmed.minimum(self._unannealed)
 
@@ -73,7 +75,7 @@ class Optimiser:
     def step(self, loss: Tensor, allowed: Tensor | bool = True) -> Tensor:
         """Descend `loss` in these parameters only, by the mean gradient of all ranks.
 
-        False, with nothing changed, if not `allowed`, or if a loss or gradient is not finite.
+        Return whether it was applied, which needs `allowed` and a finite loss and gradient.
         """
         for parameter in self._parameters:
             parameter.grad = None
@@ -122,7 +124,7 @@ class Optimiser:
         )
 
     def _muon_step(self, lr: Tensor, applied: Tensor) -> None:
-        """Nesterov momentum, orthogonalised, and scaled to the size of an Adam step.
+        """Step by Nesterov momentum, orthogonalised, and scaled to the size of an Adam step.
 
         PyTorch's own Muon takes no convolutions, and always computes in bfloat16, which most
         processors only emulate.
@@ -134,6 +136,24 @@ class Optimiser:
             ahead = gradient.lerp_(momentum, _MUON_MOMENTUM).flatten(1).to(self._muon_dtype)
             size = 0.2 * max(ahead.shape) ** 0.5
             matrix.addcmul_(orthogonalise(ahead).view_as(matrix), rate, value=-size)
+
+
+def make_optimisers(agent: Agent, encoder_updates: int, updates: int) -> dict[str, Optimiser]:
+    """Return the optimisers that the agent's method needs, by their names in a checkpoint."""
+    config, encoder, made = agent.config, agent.encoder, {}
+    if config.encoder_learns:
+        parameters = *encoder.backbone.named_parameters(), *encoder.heads.named_parameters()
+        settings = config.encoder.optimiser
+        made["autoencoder"] = Optimiser(parameters, settings, encoder_updates, decay_all=True)
+    imitates = config.learner == "bc"
+    model = imitation_parameters(agent) if imitates else dict(agent.world_model.named_parameters())
+    model |= encoder.backbone.tuned_parameters()
+    made["world_model"] = Optimiser(model.items(), config.world_model.optimiser, updates)
+    if not imitates:
+        actor, critic = config.behaviour.actor_optimiser, config.behaviour.critic_optimiser
+        made["actor"] = Optimiser(agent.actor.named_parameters(), actor, updates)
+        made["critic"] = Optimiser(agent.critic.named_parameters(), critic, updates)
+    return made
 
 
 def _gradient(parameter: Tensor) -> Tensor:

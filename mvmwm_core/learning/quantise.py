@@ -21,7 +21,7 @@ def halve(network: bytes) -> bytes:
 
 
 def quantise(network: bytes) -> bytes:
-    """8-bit weights: a quarter of the size, and quicker on a CPU where large."""
+    """Store weights in 8 bits, which is a quarter of the size and makes large networks quicker."""
     model = onnx.load_from_string(network)
     # The quantiser transposes weights, and then trips over the shapes noted for them.
     del model.graph.value_info[:]

@@ -4,16 +4,16 @@ import itertools
 
 from torch import Tensor, nn
 
-from mvmwm_core.config import Spaces, WorldModelConfig
+from mvmwm_core.config import PixelModelConfig, Spaces
 from mvmwm_core.models.layers import glorot
 from mvmwm_core.models.linear import Linear
 from mvmwm_core.models.masking import take
 
 
 class ConvEncoder(nn.Module):
-    def __init__(self, config: WorldModelConfig, spaces: Spaces) -> None:
+    def __init__(self, config: PixelModelConfig, spaces: Spaces) -> None:
         super().__init__()
-        self._picture = spaces.image_size, spaces.image_size, 3
+        self._image = spaces.image_size, spaces.image_size, 3
         self.layers, side = nn.Sequential(), spaces.image_size
         for inputs, outputs in itertools.pairwise([3, *(config.channels << n for n in range(4))]):
             self.layers.extend(nn.Sequential(glorot(nn.Conv2d(inputs, outputs, 4, 2)), nn.ELU()))
@@ -21,16 +21,16 @@ class ConvEncoder(nn.Module):
         self.size = spaces.control_views * outputs * side**2
 
     def forward(self, tokens: Tensor) -> Tensor:
-        """(B, V, S * S * 3) to one embedding (B, size)."""
-        maps = self.layers(tokens.reshape(-1, *self._picture).permute(0, 3, 1, 2))
+        """Encode images (B, V, S * S * 3) as one embedding (B, size)."""
+        maps = self.layers(tokens.reshape(-1, *self._image).permute(0, 3, 1, 2))
         return maps.permute(0, 2, 3, 1).reshape(len(tokens), self.size).float()
 
 
 class ConvDecoder(nn.Module):
-    def __init__(self, config: WorldModelConfig, spaces: Spaces) -> None:
+    def __init__(self, config: PixelModelConfig, spaces: Spaces) -> None:
         super().__init__()
         channels, self._views = config.channels, spaces.control_views
-        side = (spaces.image_size - 24) // 8  # What the three convolutions grow to a picture.
+        side = (spaces.image_size - 24) // 8  # The three convolutions grow this to an image.
         self._map = side, side, 4 * channels
         self.project = nn.Sequential(
             Linear(config.feature_size, 32 * channels),
@@ -46,6 +46,6 @@ class ConvDecoder(nn.Module):
             self.layers.extend(nn.Sequential(nn.ELU(), convolution))
 
     def forward(self, features: Tensor, numbers: Tensor) -> Tensor:
-        """Model states (B, feature_size) to the views with these `numbers` (B, M)."""
-        pictures = self.layers(self.project(features).reshape(-1, *self._map).permute(0, 3, 1, 2))
-        return take(pictures.permute(0, 2, 3, 1).reshape(len(features), self._views, -1), numbers)
+        """Decode states (B, feature_size) into the views with these `numbers` (B, M)."""
+        images = self.layers(self.project(features).reshape(-1, *self._map).permute(0, 3, 1, 2))
+        return take(images.permute(0, 2, 3, 1).reshape(len(features), self._views, -1), numbers)

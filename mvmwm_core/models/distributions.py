@@ -24,7 +24,7 @@ def one_hot_mode(logits: Tensor) -> Tensor:
 
 
 def one_hot_sample(logits: Tensor) -> Tensor:
-    """A sample whose gradient passes straight through, as that of the probabilities."""
+    """Draw a sample whose gradient passes straight through, as that of the probabilities."""
     probs = logits.softmax(-1)
     with torch.no_grad():
         # Inverting the distribution function takes one random number a variable, not a class.
@@ -35,20 +35,20 @@ def one_hot_sample(logits: Tensor) -> Tensor:
 
 
 class TruncatedNormal:
-    """Independent normals on the last axis, each cut to [-1, 1], with `loc` in that range."""
+    """The last axis has independent normals, each cut to [-1, 1], with `loc` in that range."""
 
     def __init__(self, loc: Tensor, std: Tensor) -> None:
         self.loc, self.std = loc, std
 
     def sample(self) -> Tensor:
-        """Reparameterised, by inverting the distribution function."""
+        """Draw a reparameterised sample, by inverting the distribution function."""
         low, _, mass = self._standardised()
         quantile = torch.special.ndtr(low) + torch.rand_like(mass) * mass
         noise: Tensor = torch.special.ndtri(quantile.clamp(1e-6, 1 - 1e-6))
         return (self.loc + self.std * noise).clamp(-1, 1)
 
     def log_prob(self, value: Tensor) -> Tensor:
-        """Finite on the boundary, where the gripper's targets lie."""
+        """This is finite on the boundary, where the gripper's targets lie."""
         *_, mass = self._standardised()
         z = (value - self.loc) / self.std
         return (-0.5 * z.square() - _LOG_SQRT_2PI - (self.std * mass).log()).sum(-1)
@@ -59,7 +59,7 @@ class TruncatedNormal:
         return (0.5 + _LOG_SQRT_2PI + (self.std * mass).log() + edges / (2 * mass)).sum(-1)
 
     def _standardised(self) -> tuple[Tensor, Tensor, Tensor]:
-        """The two bounds in standard deviations, and the normal's mass between them."""
+        """Return the two bounds in standard deviations, and the normal's mass between them."""
         low, high = (-1 - self.loc) / self.std, (1 - self.loc) / self.std
         return low, high, torch.special.ndtr(high) - torch.special.ndtr(low)
 
@@ -69,7 +69,7 @@ def _density(z: Tensor) -> Tensor:
 
 
 class TanhNormal(NamedTuple):
-    """The tanh of independent normals on the last axis."""
+    """This is the tanh of independent normals on the last axis."""
 
     mean: Tensor
     std: Tensor
@@ -82,7 +82,7 @@ class TanhNormal(NamedTuple):
         return self._unsquashed().tanh()
 
     def entropy(self) -> Tensor:
-        """Estimated from one sample, as there is no closed form."""
+        """Estimate it from one sample, as there is no closed form."""
         x = self._unsquashed()
         log_slope = 2 * (math.log(2) - x - F.softplus(-2 * x))
         return (0.5 + _LOG_SQRT_2PI + self.std.log() + log_slope).sum(-1)
@@ -92,7 +92,7 @@ class TanhNormal(NamedTuple):
 
 
 class OneHot(NamedTuple):
-    """A categorical on the last axis."""
+    """The last axis has the logits of a categorical."""
 
     logits: Tensor
 
@@ -104,7 +104,7 @@ class OneHot(NamedTuple):
         return one_hot_sample(self.logits)
 
     def off_mode(self, value: Tensor) -> Tensor:
-        """How far its logit is below the mode's: 0 for either of a tie."""
+        """Return how far the value's logit is below the mode's, which is 0 for either of a tie."""
         return self.logits.amax(-1) - (self.logits * value).sum(-1)
 
     def entropy(self) -> Tensor:

@@ -30,20 +30,20 @@ class ScalarHead(nn.Module):
 class Actor(nn.Module, ABC):
     @abstractmethod
     def outputs(self, features: Tensor) -> Tensor:
-        """The network's, before they are read as a distribution."""
+        """Return the network's outputs, before they are read as a distribution."""
 
     @abstractmethod
     def distribution(self, outputs: Tensor) -> Distribution: ...
 
     @abstractmethod
     def perturb(self, action: Tensor, noise: float) -> Tensor:
-        """For exploring."""
+        """Add noise to an action, for exploring."""
 
     def forward(self, features: Tensor) -> Distribution:
         return self.distribution(self.outputs(features))
 
     def off_mode(self, features: Tensor, action: Tensor) -> Tensor:
-        """How far `action` is from being the mode."""
+        """Return how far `action` is from being the mode."""
         return (self(features).loc - action).abs()
 
     def cloning_loss(self, features: Tensor, expert: Tensor, logit_weight: float) -> Tensor:
@@ -71,7 +71,7 @@ class TruncatedActor(_ContinuousActor):
         return TruncatedNormal(loc.tanh(), MIN_STD + (1 - MIN_STD) * std.sigmoid())
 
     def cloning_loss(self, features: Tensor, expert: Tensor, logit_weight: float) -> Tensor:
-        """-log p(expert), for each row, and a cross-entropy on the location before its tanh.
+        """L = -log p(expert) for each row, plus a cross-entropy on the location before its tanh.
 
         The first alone drives the tanh of a command that rarely changes, such as the gripper's,
         so far out that the rare change has no gradient. That of the second is tanh - expert.
@@ -86,7 +86,7 @@ class TruncatedActor(_ContinuousActor):
 
 
 class TanhActor(_ContinuousActor):
-    """Dreamer's. It starts so wide that most actions are near -1 or 1."""
+    """This is Dreamer's actor. It starts so wide that most actions are near -1 or 1."""
 
     def distribution(self, outputs: Tensor) -> TanhNormal:
         mean, std = outputs.chunk(2, dim=-1)

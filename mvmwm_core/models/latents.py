@@ -1,6 +1,8 @@
-"""The two kinds of stochastic state. Their statistics are (..., variables, width)."""
+"""The two kinds of stochastic state. Their statistics are (..., variables, width).
 
-from abc import ABC, abstractmethod
+Each can `draw` a flattened sample that passes gradients on, or else its mode. Its `kl` is
+KL(q || p), summed over the variables, and `off_mode` is how far each variable is from its mode.
+"""
 
 import torch
 from torch import Tensor
@@ -12,33 +14,8 @@ from mvmwm_core.models.distributions import OneHot, one_hot_mode, one_hot_sample
 _MIN_STD = 0.1
 
 
-class Latent(ABC):
-    width: int
-    """Statistics of each variable."""
-
-    @abstractmethod
-    def draw(self, statistics: Tensor, sample: bool) -> Tensor:
-        """A sample that passes gradients on, or else the mode; flattened."""
-
-    @abstractmethod
-    def kl(self, q: Tensor, p: Tensor) -> Tensor:
-        """KL(q || p), summed over the variables."""
-
-    @abstractmethod
-    def off_mode(self, statistics: Tensor, stoch: Tensor) -> Tensor:
-        """How far each variable of `stoch` is from being the mode."""
-
-    def balanced_kl(self, posterior: Tensor, prior: Tensor, balance: float | None) -> Tensor:
-        """With `balance` of its gradient going to the prior and the rest to the posterior."""
-        if balance is None:
-            return self.kl(posterior, prior)
-        to_prior = self.kl(posterior.detach(), prior)
-        to_posterior = self.kl(posterior, prior.detach())
-        return balance * to_prior + (1 - balance) * to_posterior
-
-
-class Categorical(Latent):
-    """One-hot variables, from their logits."""
+class Categorical:
+    """The variables are one-hot, and their statistics are logits."""
 
     def __init__(self, classes: int) -> None:
         self.width = classes
@@ -54,8 +31,8 @@ class Categorical(Latent):
         return OneHot(statistics).off_mode(stoch.view_as(statistics))
 
 
-class Gaussian(Latent):
-    """Independent normals, from their means and their deviations before a softplus."""
+class Gaussian:
+    """The variables are normals. Their statistics are means, and deviations before a softplus."""
 
     width = 2
 
@@ -72,8 +49,20 @@ class Gaussian(Latent):
         return (statistics[..., 0] - stoch).abs()
 
 
+Latent = Categorical | Gaussian
+
+
 def make_latent(config: WorldModelConfig) -> Latent:
     return Categorical(config.classes) if config.latent == "categorical" else Gaussian()
+
+
+def balanced_kl(latent: Latent, posterior: Tensor, prior: Tensor, balance: float | None) -> Tensor:
+    """`balance` of this KL's gradient goes to the prior, and the rest to the posterior."""
+    if balance is None:
+        return latent.kl(posterior, prior)
+    to_prior = latent.kl(posterior.detach(), prior)
+    to_posterior = latent.kl(posterior, prior.detach())
+    return balance * to_prior + (1 - balance) * to_posterior
 
 
 def _moments(statistics: Tensor) -> tuple[Tensor, Tensor]:

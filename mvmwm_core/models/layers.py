@@ -19,7 +19,7 @@ def glorot(convolution: nn.Conv2d | nn.ConvTranspose2d) -> nn.Module:
 
 
 def position_code(grid: int, width: int) -> Tensor:
-    """(grid * grid, width), row by row: sin and cos of the column, then of the row."""
+    """Return sin and cos of each patch's column and then of its row, as (grid * grid, width)."""
     omega = 10000.0 ** -(torch.arange(width // 4) / (width // 4))
     index = torch.arange(grid * grid)
     column, row = (index % grid)[:, None] * omega, (index // grid)[:, None] * omega
@@ -27,7 +27,7 @@ def position_code(grid: int, width: int) -> Tensor:
 
 
 class TokenCodes(nn.Module):
-    """What tells tokens apart: a fixed position code, and a learned vector for each view."""
+    """A fixed position code and a learned vector for each view tell the tokens apart."""
 
     position: Tensor
 
@@ -38,7 +38,7 @@ class TokenCodes(nn.Module):
         self.register_buffer("position", position_code(grid, width), persistent=False)
 
     def forward(self) -> Tensor:
-        """(V, P, D)."""
+        """Return the codes (V, P, D)."""
         return self.position + self.view.expand(self.views, -1, -1)
 
 
@@ -75,7 +75,7 @@ class Block(nn.Module):
 
 
 class Transformer(nn.ModuleList):
-    """Pre-norm blocks on (B, N, D), then a LayerNorm."""
+    """Runs pre-norm blocks on (B, N, D), and then a LayerNorm."""
 
     def __init__(self, width: int, depth: int, heads: int) -> None:
         blocks = [Block(width, heads) for _ in range(depth)]

@@ -1,4 +1,4 @@
-"""The linear layer, with two ways of computing the same result faster on a CPU."""
+"""The linear layer, and a quicker way to its gradient within a recurrent loop on a CPU."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,15 +6,13 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
-_MANY_PRODUCTS, _MANY_WEIGHTS = 2**24, 2**19
-"""From either, oneDNN repays what a call of it costs."""
+from mvmwm_core.models.onednn import linear, weight_gradient
 
 
 class Linear(nn.Linear):
     def __init__(self, inputs: int, outputs: int, variance: float = 1.0) -> None:
-        """Glorot-uniform weights, with their variance scaled, and zero biases."""
+        """The weights start Glorot-uniform, with their variance scaled, and the biases at zero."""
         super().__init__(inputs, outputs)
         nn.init.xavier_uniform_(self.weight, gain=variance**0.5)
         nn.init.zeros_(self.bias)
@@ -24,57 +22,9 @@ class Linear(nn.Linear):
         return linear(x, self.weight, self.bias) if self.loop is None else self.loop(x)
 
 
-def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """PyTorch's default for float32 is MKL, which leaves half of an AMD processor unused."""
-    if not _suits_onednn(x, weight):
-        return F.linear(x, weight, bias)
-    rows = x.reshape(-1, x.shape[-1]).contiguous()
-    y: Tensor = _OneDnn.apply(rows, weight, bias)  # type: ignore[no-untyped-call]
-    return y.view(*x.shape[:-1], len(weight))
-
-
-def _suits_onednn(x: Tensor, weight: Tensor) -> bool:
-    return (
-        not torch.compiler.is_compiling()
-        and x.is_cpu
-        and x.dtype == torch.float32
-        and not torch.is_autocast_enabled("cpu")
-        and torch.backends.mkl.is_available()
-        and torch.backends.mkldnn.is_available()
-        and (x.numel() * len(weight) >= _MANY_PRODUCTS or weight.numel() >= _MANY_WEIGHTS)
-    )
-
-
-def _weight_gradient(gradient: Tensor, x: Tensor) -> Tensor:
-    """The first factor is copied, so that is the narrower one."""
-    if gradient.shape[1] <= x.shape[1]:
-        return linear(gradient.T, x.T)
-    return linear(x.T, gradient.T).T
-
-
-class _OneDnn(torch.autograd.Function):
-    """The kernel that `torch.compile` calls. It takes ordinary tensors, but has no gradient."""
-
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-        ctx.save_for_backward(x if weight.requires_grad else None, weight)
-        y: Tensor = torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
-        return y
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        (x, weight), wanted = ctx.saved_tensors, ctx.needs_input_grad
-        gradient = gradient.contiguous()  # With gaps in a factor, oneDNN is 200 times slower.
-        return (
-            linear(gradient, weight.T) if wanted[0] else None,
-            _weight_gradient(gradient, x) if wanted[1] else None,
-            gradient.sum(0) if wanted[2] else None,
-        )
-
-
 @contextmanager
 def looped(modules: list[nn.Module], steps: int, rows: int) -> Iterator[None]:
-    """For a loop that calls each linear layer of `modules` once a step, on (rows, inputs).
+    """Wrap a loop that calls each linear layer of `modules` once a step, on (rows, inputs).
 
     Autograd would make a whole weight gradient at every step, and add them up. With few rows that
     is mostly memory traffic; in here each layer makes one, from all steps together.
@@ -106,8 +56,8 @@ class _Loop:
 
 
 class _Biases(torch.autograd.Function):
-    """The bias for each step and row. Its gradient is that of the layer's outputs, which with the
-    inputs gives the weight's."""
+    """This repeats the bias for each step and row. Its gradient is that of the layer's outputs,
+    which with the inputs gives the weight's."""
 
     @staticmethod
     def forward(
@@ -119,4 +69,4 @@ class _Biases(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         flat = gradient.flatten(0, 1)
-        return _weight_gradient(flat, torch.cat(ctx.inputs)), flat.sum(0), None, None, None
+        return weight_gradient(flat, torch.cat(ctx.inputs)), flat.sum(0), None, None, None

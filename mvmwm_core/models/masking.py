@@ -13,16 +13,16 @@ from mvmwm_core.config import AutoencoderConfig
 
 
 class Gaps(NamedTuple):
-    """The M mask tokens to decode, each standing for G of the clip's tokens.
+    """These are the M mask tokens to decode. Each stands for G of the clip's tokens.
 
     With one learned vector for all views, the mask tokens of a time and patch are equal in every
     view and every layer. Decoding one, and counting it as often in attention, is the same thing.
     """
 
     tokens: Tensor
-    """(B, M, G) their numbers."""
+    """These are their numbers (B, M, G)."""
     weight: Tensor
-    """(B, M, G): 0 for a kept token; for a masked one 1, or more where others are left out."""
+    """This (B, M, G) is 0 for a kept token and 1 for a masked one, or more if some are left out."""
 
 
 def hides_a_view(config: AutoencoderConfig, views: int) -> bool:
@@ -39,7 +39,7 @@ def kept_count(config: AutoencoderConfig, views: int, patches: int) -> int:
 def sample_kept(
     config: AutoencoderConfig, batch: int, views: int, patches: int, device: torch.device
 ) -> Tensor:
-    """(B, kept) numbers of tokens.
+    """Draw the numbers (B, kept) of the tokens that the encoder sees.
 
     Each frame hides one view, each view as likely as any other; the kept tokens are drawn
     uniformly from the rest of the clip.
@@ -52,7 +52,7 @@ def sample_kept(
 
 
 def sample_gaps(config: AutoencoderConfig, kept: Tensor, views: int, patches: int) -> Gaps:
-    """All that `kept` leaves masked, or the random part of it that `config.decoded` asks for."""
+    """Choose all that `kept` leaves masked, or the random part that `config.decoded` asks for."""
     numbers = torch.arange(config.clip_length * views * patches, device=kept.device)
     masked = torch.ones(len(kept), len(numbers), device=kept.device).scatter_(1, kept, 0.0)
     alike = views if config.shared_views else 1
@@ -67,12 +67,12 @@ def sample_gaps(config: AutoencoderConfig, kept: Tensor, views: int, patches: in
 
 
 def random_part(part: float, shape: tuple[int, ...], device: torch.device) -> Tensor:
-    """Indices of that part of the last axis of `shape`, drawn without replacement."""
+    """Draw the indices of that part of the last axis of `shape`, without replacement."""
     return torch.rand(shape, device=device).topk(math.ceil(part * shape[-1])).indices
 
 
 def take(tokens: Tensor, numbers: Tensor) -> Tensor:
-    """Of (B, N, D), the rows that `numbers` (B, ...) names: (B, ..., D)."""
+    """Pick from (B, N, D) the rows that `numbers` (B, ...) names, as (B, ..., D)."""
     first = torch.arange(len(tokens), device=tokens.device)[:, None] * tokens.shape[1]
     rows = tokens.flatten(0, 1).index_select(0, (first + numbers.flatten(1)).flatten())
     return rows.view(*numbers.shape, tokens.shape[-1])

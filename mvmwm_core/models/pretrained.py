@@ -8,22 +8,23 @@ import transformers
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from mvmwm_core.config import FrozenConfig, Spaces
+from mvmwm_core.config import Spaces
 from mvmwm_core.errors import ConfigError
-from mvmwm_core.models.autoencoder import IMAGENET, Pixels
-from mvmwm_core.models.features import Features, Layout
+from mvmwm_core.methods import Mae
+from mvmwm_core.models.backbone import Backbone, Layout
+from mvmwm_core.models.vit import IMAGENET, Pixels
 
 _CLIP_PIXELS = (0.48145466, 0.4578275, 0.40821073), (0.26862954, 0.26130258, 0.27577711)
 _TYPES = {"mae": ("vit_mae",), "clip": ("clip", "clip_vision_model")}
 _CPU_CHUNK, _GPU_CHUNK = 16, 256
-"""Pictures at a time: what stays in a processor's cache, and what keeps a GPU busy."""
+"""This many images at a time stay in a processor's cache, or keep a GPU busy."""
 
 
-class Pretrained(Features):
-    def __init__(self, method: str, config: FrozenConfig, spaces: Spaces) -> None:
+class Pretrained(Backbone):
+    def __init__(self, method: Mae, spaces: Spaces) -> None:
         super().__init__()
-        self._is_mae, self._dtype = method == "mae", torch.float32
-        self.model = _load(method, config.name)
+        config, self._is_mae, self._dtype = method.frozen, method.method == "mae", torch.float32
+        self.model = _load(method.method, config.name)
         _make_constant(self.model)
         self.pixels = Pixels(spaces.image_size, *(IMAGENET if self._is_mae else _CLIP_PIXELS))
         theirs = self.model.config
@@ -35,18 +36,17 @@ class Pretrained(Features):
             )
         self.layout = Layout(theirs.hidden_size, config.grid)
 
-    def narrow_constants(self, dtype: torch.dtype) -> None:
+    def cast_frozen_weights(self, dtype: torch.dtype) -> None:
         self._dtype = dtype
         self.model.to(dtype)
 
-    def forward(self, pictures: Tensor) -> Tensor:
-        pixels = self.pixels(pictures.flatten(0, 1)).permute(0, 3, 1, 2)
+    def encode_each(self, images: Tensor) -> Tensor:
+        pixels = self.pixels(images.flatten(0, -4)).permute(0, 3, 1, 2)
         chunks = pixels.split(_CPU_CHUNK if pixels.is_cpu else _GPU_CHUNK)
-        tokens = torch.cat([self._encode(chunk) for chunk in chunks])
-        return tokens.reshape(len(pictures), -1, self.layout.channels)
+        return torch.cat([self._encode(chunk) for chunk in chunks]).unflatten(0, images.shape[:-3])
 
     def _encode(self, pixels: Tensor) -> Tensor:
-        """(B, 3, S, S) to (B, grid, grid, D)."""
+        """Encode (B, 3, S, S) as the class token and the pooled grid, (B, 1 + P, D)."""
         pixels = F.interpolate(pixels, self._size, mode="bilinear").to(self._dtype)
         # MAE sorts its patches by this noise, even when it masks none.
         order = torch.arange(self._grid**2, device=pixels.device).expand(len(pixels), -1)
@@ -54,7 +54,8 @@ class Pretrained(Features):
         resized = self._size != self.model.config.image_size
         tokens = self.model(pixels, interpolate_pos_encoding=resized, **in_order)[0]
         maps = tokens[:, 1:].mT.unflatten(-1, (self._grid, self._grid))
-        return F.avg_pool2d(maps, self._grid // self.layout.grid).permute(0, 2, 3, 1)
+        pooled = F.avg_pool2d(maps, self._grid // self.layout.grid)
+        return torch.cat([tokens[:, :1], pooled.flatten(2).mT], dim=1)
 
 
 def _load(method: str, name: str) -> Any:

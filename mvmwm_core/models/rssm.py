@@ -13,9 +13,9 @@ from mvmwm_core.models.linear import Linear, looped
 
 class State(NamedTuple):
     stoch: Tensor
-    """z: the latent variables, flattened."""
+    """This is z, the latent variables, flattened."""
     deter: Tensor
-    """h."""
+    """This is h, the recurrent state."""
 
     @property
     def features(self) -> Tensor:
@@ -23,13 +23,13 @@ class State(NamedTuple):
 
 
 def stack_states(states: list[State]) -> State:
-    """Along time."""
+    """Stack states along time."""
     return State(*(torch.stack(parts, dim=1) for parts in zip(*states, strict=True)))
 
 
 class Rssm(nn.Module):
     loops_share_gradients = True
-    """Off where `step` is compiled, which fixes what its layers do."""
+    """This is off where `step` is compiled, which fixes what its layers do."""
 
     def __init__(self, config: WorldModelConfig, action_size: int, embedding_size: int) -> None:
         super().__init__()
@@ -50,7 +50,7 @@ class Rssm(nn.Module):
         return State(zeros(batch, config.stoch_size), zeros(batch, config.deter))
 
     def transition(self, state: State, action: Tensor) -> Tensor:
-        """h' from (z, h, a): a linear input without activation, then a layer-normed GRU."""
+        """Compute h' from (z, h, a), by a linear input with no activation and a normalised GRU."""
         x = self.input(F.pad(torch.cat([state.stoch, action], dim=-1), (0, self._padding)))
         gates = self.gate_norm(self.gates(torch.cat([x.float(), state.deter], dim=-1)).float())
         reset, candidate, update = gates.chunk(3, dim=-1)
@@ -58,7 +58,7 @@ class Rssm(nn.Module):
         return torch.lerp(state.deter, candidate, torch.sigmoid(update - 1))
 
     def prior(self, deter: Tensor) -> Tensor:
-        """The latent's statistics (..., variables, width)."""
+        """Return the latent's statistics (..., variables, width)."""
         return self._statistics(self.prior_head(deter))
 
     def posterior(self, deter: Tensor, embedding: Tensor) -> Tensor:
@@ -67,7 +67,7 @@ class Rssm(nn.Module):
     def step(
         self, state: State, action: Tensor, embedding: Tensor, is_first: Tensor, sample: bool
     ) -> tuple[State, Tensor]:
-        """The posterior state and its statistics, after `action` led to what is embedded."""
+        """Return the posterior and its statistics, after `action` led to what is embedded."""
         keep = (~is_first).float()[:, None]
         deter = self.transition(State(state.stoch * keep, state.deter * keep), action * keep)
         statistics = self.posterior(deter, embedding)
@@ -76,7 +76,7 @@ class Rssm(nn.Module):
     def observe(
         self, actions: Tensor, embeddings: Tensor, is_first: Tensor, sample: bool = True
     ) -> tuple[State, Tensor]:
-        """`step` through (B, T) sequences, from the zero state."""
+        """Take a `step` for each row of (B, T) sequences, from the zero state."""
         state, states, statistics = self.initial(len(actions)), [], []
         steps = zip(actions.unbind(1), embeddings.unbind(1), is_first.unbind(1), strict=True)
         layers: list[nn.Module] = [self.input, self.gates, self.posterior_head]
@@ -88,7 +88,7 @@ class Rssm(nn.Module):
         return stack_states(states), torch.stack(statistics, dim=1)
 
     def imagine(self, state: State, action: Tensor) -> State:
-        """One step on the prior alone."""
+        """Take one step on the prior alone."""
         deter = self.transition(state, action)
         return State(self.latent.draw(self.prior(deter), sample=True), deter)
 

@@ -4,14 +4,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from mvmwm_core.config import WorldModelConfig
-from mvmwm_core.models.features import Layout
+from mvmwm_core.config import TokenModelConfig
+from mvmwm_core.models.backbone import Layout
 from mvmwm_core.models.layers import TokenCodes, Transformer, learned, prepend
 from mvmwm_core.models.linear import Linear
 
 
 class _FeatureCodes(nn.Module):
-    """A code for each token of a `Layout`."""
+    """Each token of a `Layout` has its own code."""
 
     def __init__(self, layout: Layout, width: int, views: int) -> None:
         super().__init__()
@@ -23,7 +23,7 @@ class _FeatureCodes(nn.Module):
 
 
 class TokenEncoder(nn.Module):
-    def __init__(self, config: WorldModelConfig, layout: Layout, views: int) -> None:
+    def __init__(self, config: TokenModelConfig, layout: Layout, views: int) -> None:
         super().__init__()
         self.size = config.width
         self.project = Linear(layout.channels, config.width)
@@ -31,12 +31,12 @@ class TokenEncoder(nn.Module):
         self.blocks = Transformer(config.width, config.depth, config.heads)
 
     def forward(self, tokens: Tensor) -> Tensor:
-        """(B, N, D) to one embedding (B, size)."""
+        """Encode tokens (B, N, D) as one embedding (B, size)."""
         return self.blocks(self.project(tokens) + self.codes()).mean(dim=1)
 
 
 class TokenDecoder(nn.Module):
-    def __init__(self, config: WorldModelConfig, layout: Layout, views: int) -> None:
+    def __init__(self, config: TokenModelConfig, layout: Layout, views: int) -> None:
         super().__init__()
         self.project = Linear(config.feature_size, config.width)
         self.state_code = learned(config.width)
@@ -46,7 +46,7 @@ class TokenDecoder(nn.Module):
         self.head = Linear(config.width, layout.channels)
 
     def forward(self, features: Tensor, numbers: Tensor) -> Tensor:
-        """Model states (B, feature_size) to the tokens with these `numbers` (B, M): (B, M, D)."""
+        """Decode states (B, feature_size) into the tokens (B, M, D) with these `numbers` (B, M)."""
         masks = F.embedding(numbers, self.mask_token + self.codes())
         leading = self.project(features)[:, None] + self.state_code
         return self.head(self.blocks(prepend(leading, masks))[:, 1:])

@@ -1,11 +1,18 @@
 """The world model: an encoder of each step's tokens, the RSSM, and what its state predicts."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
-from mvmwm_core.config import MlpConfig, Spaces, WorldModelConfig
+from mvmwm_core.config import (
+    MlpConfig,
+    PixelModelConfig,
+    Spaces,
+    WorldModelConfig,
+)
+from mvmwm_core.models.backbone import Layout
 from mvmwm_core.models.convolutional import ConvDecoder, ConvEncoder
-from mvmwm_core.models.features import Features, RawPixels
 from mvmwm_core.models.heads import ScalarHead, TruncatedActor
 from mvmwm_core.models.layers import mlp
 from mvmwm_core.models.rssm import Rssm, State
@@ -13,15 +20,15 @@ from mvmwm_core.models.tokens import TokenDecoder, TokenEncoder
 
 
 class WorldModel(nn.Module):
-    def __init__(self, config: WorldModelConfig, spaces: Spaces, features: Features) -> None:
+    def __init__(self, config: WorldModelConfig, spaces: Spaces, layout: Layout) -> None:
         super().__init__()
-        size, on_pixels = config.feature_size, isinstance(features, RawPixels)
-        tokens = config, features.layout, spaces.control_views
-        self.encoder = ConvEncoder(config, spaces) if on_pixels else TokenEncoder(*tokens)
+        size, on_pixels = config.feature_size, isinstance(config, PixelModelConfig)
+        sizes: Any = (config, spaces) if on_pixels else (config, layout, spaces.control_views)
+        self.encoder = (ConvEncoder if on_pixels else TokenEncoder)(*sizes)
         self.rssm = Rssm(config, spaces.action_size, self.encoder.size)
         self.reconstructs = config.objective == "reconstruction"
         if self.reconstructs:
-            self.decoder = ConvDecoder(config, spaces) if on_pixels else TokenDecoder(*tokens)
+            self.decoder = (ConvDecoder if on_pixels else TokenDecoder)(*sizes)
         elif config.objective != "none":
             self.contrast_head = mlp(size, self.encoder.size, config.mlp)
         self.reward_head = ScalarHead(size, config.mlp)
@@ -34,14 +41,14 @@ class WorldModel(nn.Module):
             self.proprioception = mlp(inputs, self.encoder.size, MlpConfig(config.mlp.width, 1))
 
     def embed(self, tokens: Tensor, proprioception: Tensor | None = None) -> Tensor:
-        """(B, N, D), and (B, ...) where the policy feels its arm, to the RSSM's input."""
+        """Turn tokens (B, N, D), and any proprioception, into the RSSM's input."""
         embedding = self.encoder(tokens.float())
         if proprioception is None:
             return embedding
         return embedding + self.proprioception(proprioception)
 
     def surprise(self, state: State, seen: Tensor) -> Tensor:
-        """The part of the tokens `seen` (B, N, D) that posterior states fail to explain, (B,).
+        """Return the fraction (B,) of the tokens `seen` (B, N, D) that posteriors don't explain.
 
         With no decoder, `seen` is their embedding, and this is the KL from the prior.
         """

@@ -11,24 +11,24 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from mvmwm_core.errors import InputError
-from mvmwm_core.policy.rotations import angle_between, turned
+from mvmwm_core.policy.rotations import angle_between, rotated
 
 Vector = NDArray[np.float64]
 Triple = tuple[float, float, float]
 
 SLIP = 0.02
 GRIPPER = 3
-"""Its place among a network's values."""
+"""This is the gripper's place among a network's values."""
 
 
 @dataclass(frozen=True, eq=False)
 class Action:
-    """One step: move and turn the tool, then open or close the gripper."""
+    """In one step, the tool moves and rotates, and then the gripper opens or closes."""
 
     translation: Vector
     gripper_open: bool
     rotation: Vector = field(default_factory=lambda: np.zeros(3))
-    """Rotation vector in radians; zeros where the task has none."""
+    """This rotation vector is in radians. It is zeros where the task has no rotation."""
 
     def __post_init__(self) -> None:
         for name in ("translation", "rotation"):
@@ -43,7 +43,7 @@ class Action:
 
 
 class Box(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """An axis-aligned box."""
+    """A box has its sides along the axes."""
 
     low: Triple
     high: Triple
@@ -77,15 +77,15 @@ class ActionSpec(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """
 
     step: Box
-    """Bounds of one step. They need not be symmetric, so 0 need not mean standing still."""
+    """These bound one step. They need not be symmetric, so 0 need not mean standing still."""
     workspace: Box
-    """Where the tool point may go."""
+    """The tool point may go anywhere in here."""
     turn: Box | None = None
-    """Bounds of one step's rotation. Without them, the tool keeps its `orientation`."""
+    """These bound one step's rotation. Without them, the tool keeps its `orientation`."""
     orientation: Triple = (0.0, 0.0, 0.0)
-    """The tool's at the start, as a turn from pointing down."""
+    """The tool starts with this rotation from pointing down."""
     max_tilt: Annotated[float, msgspec.Meta(ge=0, le=3.2)] = 0.0
-    """Radians that the tool may turn away from that."""
+    """The tool may rotate this many radians away from that."""
 
     def __post_init__(self) -> None:
         for bounds in filter(None, (self.step, self.turn)):
@@ -132,15 +132,15 @@ class ActionSpec(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         turn = self.turn.clip(action.rotation)
         before, after = (
             angle_between(self.orientation, pose)
-            for pose in (orientation, turned(orientation, turn))
+            for pose in (orientation, rotated(orientation, turn))
         )
         return Action(
             translation, action.gripper_open, turn * (after <= max(before, self.max_tilt))
         )
 
     def aim(self, clamped: Action, orientation: Vector) -> Vector:
-        """The orientation that a step from `orientation` is to end in."""
-        return turned(orientation, clamped.rotation) if self.turn else np.array(self.orientation)
+        """Return the orientation that a step from `orientation` is to end in."""
+        return rotated(orientation, clamped.rotation) if self.turn else np.array(self.orientation)
 
 
 def require_values(values: NDArray[np.floating], size: int) -> None:

@@ -5,6 +5,7 @@ import msgspec
 
 from mvmwm_core.errors import BundleError
 from mvmwm_core.policy.bundle import AGENT, Bundle
+from mvmwm_core.policy.manifest import PreviousAction
 
 _LENGTH_BYTES = 8
 
@@ -14,12 +15,19 @@ class Tensor(msgspec.Struct):
     data_offsets: tuple[int, int] = (0, 0)
 
 
+class _Env(msgspec.Struct, frozen=True):
+    previous_action: PreviousAction = "commanded"
+
+
 class _Config(msgspec.Struct):
+    """The defaults stand for the settings that a bundle doesn't state."""
+
     scene: str = "plain"
+    env: _Env = _Env()
 
 
 def tensors(bundle: Bundle) -> dict[str, Tensor]:
-    """The list that the file starts with; empty if the bundle has no such file."""
+    """Read the list that the file starts with. It is empty if the bundle has no such file."""
     if not (agent := bundle.files.get(AGENT)):
         return {}
     try:
@@ -29,12 +37,19 @@ def tensors(bundle: Bundle) -> dict[str, Tensor]:
 
 
 def trained_scene(bundle: Bundle) -> str:
-    """The `--scene` of its training; plain if the bundle doesn't say."""
+    return _config(bundle).scene
+
+
+def trained_previous_action(bundle: Bundle) -> PreviousAction:
+    return _config(bundle).env.previous_action
+
+
+def _config(bundle: Bundle) -> _Config:
     if (config := tensors(bundle).get("config")) is None:
-        return _Config().scene
+        return _Config()
     agent = bundle.files[AGENT]
     begin, end = (_body(agent) + offset for offset in config.data_offsets)
-    return msgspec.json.decode(agent[begin:end], type=_Config).scene
+    return msgspec.json.decode(agent[begin:end], type=_Config)
 
 
 def _body(agent: bytes) -> int:

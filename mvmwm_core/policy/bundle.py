@@ -22,7 +22,7 @@ from mvmwm_core.video import Picture, decode_png
 FORMAT_VERSION = 1
 MANIFEST = "policy.json"
 AGENT = "agent.safetensors"
-"""All networks, for training to start from."""
+"""This file has all networks, for training to start from."""
 SHIPPED = Path(__file__).with_name("bundles")
 _FILE_ENDINGS = (".onnx", ".pt", ".pth", ".safetensors", ".json", ".zip", ".tar", ".gz", ".tgz")
 
@@ -40,7 +40,7 @@ class Bundle:
 
     @classmethod
     def load(cls, name: str | Path) -> "Bundle":
-        """A shipped policy by name, or a bundle's folder, checked against its checksums."""
+        """Load a shipped policy by name, or a bundle's folder, and check its checksums."""
         folder = find(name)
         manifest = _read_manifest(folder)
         files = {}
@@ -57,11 +57,11 @@ class Bundle:
 
     @property
     def fingerprint(self) -> str:
-        """Tells policies apart, whatever their folders are called."""
+        """This tells policies apart, whatever their folders are called."""
         return _checksum(b"".join(self.files[name] for name in networks_of(self.manifest)))[:12]
 
     def references(self) -> list[Picture]:
-        """First frames of episodes in simulation, each with its cameras side by side."""
+        """Return first frames of episodes in simulation, each with its cameras side by side."""
         return [decode_png(data) for name, data in self.files.items() if name.endswith(".png")]
 
     def save(self, folder: Path) -> None:
@@ -103,7 +103,7 @@ def find(name: str | Path) -> Path:
 
 
 def check_replaceable(folder: Path) -> None:
-    """That a bundle can be saved there, and would replace only what another's manifest lists."""
+    """Check that a bundle can go there, and would replace only what another's manifest lists."""
     check_writable(folder.resolve().parent)
     if not folder.exists():
         if folder.suffix.lower() in _FILE_ENDINGS:

@@ -11,38 +11,38 @@ from mvmwm_core.errors import InputError
 
 Frame = NDArray[np.uint8]
 Point = tuple[float, float]
-"""(x, y) in pixels, right and down. As in OpenCV, (0, 0) is the middle of the top left pixel."""
+"""(x, y) runs right and down, in pixels. As in OpenCV, (0, 0) is the top left pixel's middle."""
 
 MAX_SIDE = 8192
 
 
 class Crop(NamedTuple):
-    """The square of a frame that a policy sees, in pixels."""
+    """A policy sees this square of a frame, which is given in pixels."""
 
     top: int
     left: int
     side: int
 
     def cut(self, frame: Frame, size: int) -> Frame:
-        """Antialiased to `size`."""
+        """Cut the square out, and resize it to `size` with antialiasing."""
         top, left, side = self
         square = frame[top : top + side, left : left + side]
         method = cv2.INTER_AREA if side >= size else cv2.INTER_LINEAR
         return np.asarray(cv2.resize(square, (size, size), interpolation=method), np.uint8)
 
     def to_frame(self, x: float, y: float) -> Point:
-        """From a place in the square, whose edges are at -1 and 1."""
+        """Convert a place in the square, whose edges are at -1 and 1, to the frame's pixels."""
         half = self.side / 2
         return self.left + (x + 1) * half - 0.5, self.top + (y + 1) * half - 0.5
 
 
 def preprocess(frame: Frame, size: int, trained_fov: float, fov: float | None = None) -> Frame:
-    """The picture that a policy sees of a frame; see `crop_of`."""
+    """Return the image that a policy sees of a frame; see `crop_of`."""
     return crop_of(frame, trained_fov, fov).cut(frame, size)
 
 
 def crop_of(frame: Frame, trained_fov: float, fov: float | None = None) -> Crop:
-    """The centre square of an RGB frame.
+    """Find the centre square of an RGB frame.
 
     `fov` is the camera's field of view across its shorter side, in degrees. Where it is known and
     wider than the trained one, the square shrinks to the trained one.

@@ -20,11 +20,11 @@ _MARKS = {
 }
 _SUMMARY, _VOTES = "autoencoder.summary.", "autoencoder.keypoint_head.bias"
 _MEASURES = 5
-"""Of each keypoint, in `mvmwm_core.models.keypoints.Summary`."""
+"""`mvmwm_core.models.encoder_heads.Summary` has this many numbers for each keypoint."""
 
 
 def keypoint_names(bundle: Bundle) -> tuple[str, ...]:
-    """In the encoder's order; none unless the actor sees the world through them.
+    """Name the keypoints in the encoder's order, if the actor sees the world through them.
 
     The ONNX files don't say so, but the list of tensors that a safetensors file starts with does.
     """
@@ -36,7 +36,7 @@ def keypoint_names(bundle: Bundle) -> tuple[str, ...]:
 
 
 def read_keypoints(names: tuple[str, ...], token: NDArray[np.float32], crop: Crop) -> Keypoints:
-    """From one camera's summary. For a point p that is in view with the probability s, that holds
+    """Read one camera's summary. For a point p that is in view with the probability s, it holds
     4 s p, two numbers that are relative to the tool, and 2 s²."""
     found: Keypoints = {}
     rows = token[: _MEASURES * len(names)].reshape(-1, _MEASURES).tolist()

@@ -12,15 +12,16 @@ NETWORKS = ("encoder.onnx", "rssm.onnx", "actor.onnx", "surprise.onnx")
 Weights = Literal["float32", "float16", "int8"]
 Ending = Literal["lifted", "placed"]
 ArmActions = Literal["delta_position", "key_pose"]
+PreviousAction = Literal["commanded", "measured"]
 GameActions = Literal["continuous", "discrete"]
 USUAL_MOUNT = 0.03
-"""Most metres between the robot's base and the table's top in a random scene, by default."""
+"""By default, a random scene's table top is at most this many metres from the robot's base."""
 _Degrees = Annotated[float, msgspec.Meta(gt=1, lt=180)]
 _FileName = Annotated[str, msgspec.Meta(pattern=r"^\w[\w.-]*\Z")]
 
 
 class Success(msgspec.Struct, frozen=True):
-    """Measured in simulation, on the exported networks."""
+    """This was measured in simulation, on the exported networks."""
 
     rate: float
     episodes: int
@@ -37,32 +38,32 @@ class _Shared(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     command: str
     commit: str | None
     checksums: dict[_FileName, str] = {}
-    """SHA-256 of every other file."""
+    """These are the SHA-256 of every other file."""
 
 
 class Manifest(_Shared, frozen=True, kw_only=True):
-    """Of a policy for the arm."""
+    """This describes a policy for the arm."""
 
     field_of_view: _Degrees
     field_of_view_by_camera: dict[str, _Degrees] = {}
-    """Of those that have another."""
+    """These cameras have another field of view."""
     proprioception: bool = False
     """It also takes the tool's pose."""
     action_kind: ArmActions = "delta_position"
     action: ActionSpec
     start: Triple
-    """The tool point when an episode starts; metres in the robot base frame."""
+    """The tool point is here when an episode starts, in metres in the robot base frame."""
     max_steps: Annotated[int, msgspec.Meta(ge=1)]
     ending: Ending = "lifted"
-    """How an arm tells that the task is done: it holds something high, or has put it down."""
+    """The task is done when the arm holds something high, or when it has put it down."""
     lift: Annotated[float, msgspec.Meta(gt=0, le=1)] = 0.1
-    """Metres by which the task wants its object lifted."""
+    """The task wants its object lifted by this many metres."""
     views: str
     view_ranges: dict[str, tuple[tuple[float, float], ...]]
     mount: Annotated[float, msgspec.Meta(ge=0, le=0.5)] | msgspec.UnsetType = msgspec.UNSET
-    """`arm.mount` of the scene that it was trained in, only where that is not `USUAL_MOUNT`."""
+    """This is the training scene's `arm.mount`. It is there only if that is not `USUAL_MOUNT`."""
     surprise_limit: Annotated[float, msgspec.Meta(gt=0)] = 1.0
-    """The output of `surprise.onnx` above which the policy can't see."""
+    """When the output of `surprise.onnx` is above this, the policy can't see."""
     success: Success | None = None
 
     def __post_init__(self) -> None:
@@ -74,12 +75,12 @@ class Manifest(_Shared, frozen=True, kw_only=True):
 
 
 class GameManifest(_Shared, frozen=True, kw_only=True):
-    """Of a policy for DeepMind Control or Atari."""
+    """This describes a policy for DeepMind Control or Atari."""
 
     action_kind: GameActions
     action_repeat: Annotated[int, msgspec.Meta(ge=1)]
     mean_return: float | None = None
-    """Measured on the exported networks."""
+    """This was measured on the exported networks."""
 
 
 AnyManifest = Manifest | GameManifest
@@ -91,7 +92,7 @@ def networks_of(manifest: AnyManifest) -> tuple[str, ...]:
 
 
 def giving_deltas(manifest: AnyManifest) -> Manifest:
-    """The same, if its actions are small steps of the tool: the guard can check no others."""
+    """Return the manifest if its actions are small steps, as the guard can check no others."""
     if isinstance(manifest, GameManifest):
         raise BundleError(f"this policy plays {manifest.task}, and has no actions for an arm")
     if manifest.action_kind != "delta_position":
@@ -103,7 +104,7 @@ def giving_deltas(manifest: AnyManifest) -> Manifest:
 
 
 def drivable(manifest: AnyManifest) -> Manifest:
-    """The same, if the ROS graph can run it."""
+    """Return the manifest if the ROS graph can run it."""
     manifest = giving_deltas(manifest)
     if manifest.proprioception:
         raise BundleError(

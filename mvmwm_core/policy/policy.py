@@ -21,17 +21,17 @@ _Values = NDArray[np.float32]
 
 
 class RecurrentState(NamedTuple):
-    """All that a policy remembers within an episode, each with a batch axis of 1."""
+    """This is all that a policy remembers within an episode, each part with a batch axis of 1."""
 
     stoch: NDArray[np.float32]
     deter: NDArray[np.float32]
     action: NDArray[np.float32]
-    """The last action, in [-1, 1]."""
+    """This is the last action, in [-1, 1]."""
 
 
 class Policy:
     state: RecurrentState | None
-    """None at the start of an episode."""
+    """This is None at the start of an episode."""
 
     def __init__(self, bundle: Bundle, threads: int = 1, provider: Provider = "auto") -> None:
         self.manifest = manifest = bundle.manifest
@@ -42,7 +42,7 @@ class Policy:
         self._encoder, self._rssm, self._actor = (sessions[name] for name in NETWORKS[:-1])
         self._surprise = sessions.get(NETWORKS[-1])
         self.provider: str = self._encoder.get_providers()[0]
-        """The execution provider really in use."""
+        """This execution provider is the one really in use."""
         shape = [1, len(manifest.cameras), manifest.image_size, manifest.image_size, 3]
         self._inputs = {node.name: node.shape for node in self._encoder.get_inputs()}
         if (expected := self._inputs["pictures"]) != shape:
@@ -57,7 +57,7 @@ class Policy:
         summarises = len(self._encoder.get_outputs()[1].shape) == 3
         self._keypoints = keypoint_names(bundle) if summarises else ()
         self.keypoint_names = tuple(dict.fromkeys(self._keypoints))
-        """Those of `keypoints`. Empty for a policy that does not act on any."""
+        """These are the keys of `keypoints`. A policy that does not act on any has none."""
         self._whole = [Crop(0, 0, manifest.image_size)] * len(manifest.cameras)
         # The first run allocates, so it is slow.
         self.reset()
@@ -68,7 +68,7 @@ class Policy:
 
     @classmethod
     def load(cls, name: str | Path, threads: int = 1, provider: Provider = "auto") -> "Policy":
-        """A shipped policy by name, or a bundle's folder."""
+        """Load a shipped policy by name, or a bundle's folder."""
         return cls(Bundle.load(name), threads, provider)
 
     def reset(self) -> None:
@@ -76,15 +76,15 @@ class Policy:
         self.state = None
 
     def surprise(self) -> float:
-        """At the last frame. Above 1 the policy can't see, and its action must not be made."""
+        """Score the last frame. Above 1 the policy can't see, and its action must not be made."""
         if self.state is None or not (self._surprise and isinstance(self.manifest, Manifest)):
             return 0.0
         inputs = {"stoch": self.state.stoch, "deter": self.state.deter, "tokens": self._tokens}
         return float(self._surprise.run(None, inputs)[0].item() / self.manifest.surprise_limit)
 
     def keypoints(self, camera: str | None = None) -> Keypoints:
-        """The points that the last action came from: by name, (x, y) in the pixels of the frame as
-        it was given, or None where not seen. `tool` is the point between the fingertips.
+        """Return the points that the last action came from: by name, (x, y) in the frame's pixels
+        as it was given, or None where not seen. `tool` is the point between the fingertips.
 
         (0, 0) is the middle of the top left pixel. `camera` is by default the first. Before an
         episode's first step nothing is seen, and a policy without keypoints gives an empty dict.
@@ -104,7 +104,7 @@ class Policy:
         fov: _Fov = None,
         pose: Pose | None = None,
     ) -> Action:
-        """The next action, from a frame taken after the last one finished.
+        """Return the next action, from a frame taken after the last one finished.
 
         `frame` is uint8 RGB, H x W x 3, of any size, or a dict of such by camera name. `executed`
         is what the robot did, if that was not the last action. `fov` is the camera's field of view
@@ -127,8 +127,8 @@ class Policy:
         executed: _Values | None = None,
         proprioception: _Values | None = None,
     ) -> _Values:
-        """`step` as the networks see it, for any kind of action: pictures (cameras, S, S, 3) at
-        the trained size, and actions in [-1, 1] or one-hot."""
+        """Do a `step` in the networks' terms, for any kind of action: pictures (cameras, S, S, 3)
+        at the trained size, and actions in [-1, 1] or one-hot."""
         inputs: dict[str, NDArray[Any]] = {"pictures": pictures[None]}
         if proprioception is not None:
             inputs["proprioception"] = proprioception[None].astype(np.float32)

@@ -6,27 +6,27 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from mvmwm_core.policy.action import GRIPPER, ActionSpec, Vector
-from mvmwm_core.policy.rotations import turn_between, turned
+from mvmwm_core.policy.rotations import rotated, rotation_between
 
 PROPRIOCEPTION_SIZE = 7
 
 
 class Pose(NamedTuple):
     position: Vector
-    """Of the tool point; metres in the robot base frame."""
+    """This is the tool point, in metres in the robot base frame."""
     orientation: Vector
     gripper_open: bool
 
     @property
     def proprioception(self) -> NDArray[np.float32]:
-        """With lengths in decimetres, so that all are of a size."""
+        """Its lengths are in decimetres, so that all of its numbers are of a size."""
         parts = 10 * np.asarray(self.position), self.orientation, 1 if self.gripper_open else -1
         return np.hstack(parts).astype(np.float32)
 
 
 def encode_key_pose(spec: ActionSpec, pose: Pose) -> NDArray[np.float32]:
-    """Laid out as a step is. -1 to 1 spans the workspace, and turns of up to `max_tilt`."""
-    turn = turn_between(spec.orientation, pose.orientation) / spec.max_tilt if spec.turn else ()
+    """Lay a pose out as a step is. -1 to 1 spans the workspace, and rotations to `max_tilt`."""
+    turn = rotation_between(spec.orientation, pose.orientation) / spec.max_tilt if spec.turn else ()
     parts = spec.workspace.to_unit(pose.position), 1 if pose.gripper_open else -1, turn
     return np.hstack(parts).clip(-1, 1).astype(np.float32)
 
@@ -36,4 +36,4 @@ def decode_key_pose(spec: ActionSpec, values: ArrayLike) -> Pose:
     turn = unit[GRIPPER + 1 :] if spec.turn else np.zeros(3)
     turn = spec.max_tilt * turn / max(1.0, float(np.linalg.norm(turn)))
     position = spec.workspace.from_unit(unit[:GRIPPER])
-    return Pose(position, turned(spec.orientation, turn), bool(unit[GRIPPER] > 0))
+    return Pose(position, rotated(spec.orientation, turn), bool(unit[GRIPPER] > 0))

@@ -11,30 +11,30 @@ from numpy.typing import ArrayLike, NDArray
 _DOWN = np.diag([1.0, -1.0, -1.0])
 
 
-def turned(orientation: ArrayLike, turn: ArrayLike) -> NDArray[np.float64]:
+def rotated(orientation: ArrayLike, turn: ArrayLike) -> NDArray[np.float64]:
     return _vector(_matrix(turn) @ _matrix(orientation))
 
 
-def turn_between(start: ArrayLike, end: ArrayLike) -> NDArray[np.float64]:
+def rotation_between(start: ArrayLike, end: ArrayLike) -> NDArray[np.float64]:
     return _vector(_matrix(end) @ _matrix(start).T)
 
 
 def angle_between(start: ArrayLike, end: ArrayLike) -> float:
-    return float(np.linalg.norm(turn_between(start, end)))
+    return float(np.linalg.norm(rotation_between(start, end)))
 
 
-def turn_towards(start: ArrayLike, end: ArrayLike, most: float) -> NDArray[np.float64]:
-    turn = turn_between(start, end)
+def rotation_towards(start: ArrayLike, end: ArrayLike, most: float) -> NDArray[np.float64]:
+    turn = rotation_between(start, end)
     return turn / max(1.0, float(np.linalg.norm(turn)) / most)
 
 
 def tool_axes(orientation: ArrayLike) -> NDArray[np.float64]:
-    """The rotation matrix of Franka's tool frame, whose z points out between the fingers."""
+    """Return the matrix of Franka's tool frame, whose z points out between the fingers."""
     return _matrix(orientation) @ _DOWN
 
 
 def orientation_of(axes: ArrayLike) -> NDArray[np.float64]:
-    """The inverse of `tool_axes`."""
+    """This is the inverse of `tool_axes`."""
     return _vector(np.reshape(axes, (3, 3)) @ _DOWN)
 
 

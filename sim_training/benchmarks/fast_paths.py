@@ -16,8 +16,8 @@ from mvmwm_core.learning.learner import Learner
 from mvmwm_core.learning.optimiser import Optimiser
 from mvmwm_core.models.agent import Agent
 from sim_training.benchmarks.runs import stored_batches
+from sim_training.envs.parallel import spaces_of
 from sim_training.settings.config import TrainConfig
-from sim_training.storage.run import spaces_of
 
 _UPDATES = WARM_UP_CALLS + 2
 """The last is a graph's second replay."""
@@ -46,7 +46,7 @@ _Results = dict[str, list[Tensor]]
 def compare(config: TrainConfig, device: torch.device) -> Figures:
     """An update's time includes drawing its batches. Errors are relative to the plain path's."""
     torch.manual_seed(0)
-    agent = Agent(config, spaces_of(config))
+    agent = Agent(config, spaces_of(config.env_spec()))
     on_cpu, on_device = (_features(config, agent, where) for where in (torch.device("cpu"), device))
     yield from _errors("device", on_device, on_cpu)
     plain: _Results = {}
@@ -68,7 +68,7 @@ def free_memory() -> None:
 
 @torch.no_grad()
 def _features(config: TrainConfig, agent: Agent, device: torch.device) -> _Results:
-    """Of pictures as they reach the device, which on a GPU is through pinned memory."""
+    """Encode images as they reach the device, which on a GPU is through pinned memory."""
     agent = copy.deepcopy(agent).to(device)
     with stored_batches(config, Learner(agent, 1, 1, "float32")) as batches:
         pictures = batches.clips()["pictures"][-8:, -1, : agent.spaces.control_views]
@@ -76,12 +76,12 @@ def _features(config: TrainConfig, agent: Agent, device: torch.device) -> _Resul
 
 
 def _train(config: TrainConfig, agent: Agent, path: _Path) -> tuple[_Results, dict[str, float]]:
-    learner = Learner(agent, 10**6, 10**6, path.precision, compiled=path.graphs)
+    learner = Learner(agent, 10**6, 10**6, path.precision, fast=path.graphs)
     stance = torch.compiler.set_stance("default" if path.compiled else "force_eager")
     with stored_batches(config, learner) as batches, stance:
 
         def update() -> list[Tensor]:
-            representation = learner.update_representation(batches.clips())
+            representation = learner.update_encoder(batches.clips())
             control = learner.update_control(batches.sequences(False))
             return [representation["pixel"], control["feature"], control["actor_bc"]]
 
@@ -97,7 +97,7 @@ def _train(config: TrainConfig, agent: Agent, path: _Path) -> tuple[_Results, di
 
 
 def _mean_gradient(optimiser: Optimiser) -> Tensor:
-    """Adam's running mean, of all parameters."""
+    """Return Adam's running mean, of all parameters."""
     state = optimiser.state_dict()
     return torch.cat([state[key].flatten() for key in state if key.endswith("/exp_avg")]).cpu()
 

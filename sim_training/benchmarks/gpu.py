@@ -8,9 +8,9 @@ from mvmwm_core.bench import Figures
 from mvmwm_core.learning.compiled import why_not_compile
 from sim_training.benchmarks import learning, simulator, training
 from sim_training.benchmarks.fast_paths import compare, free_memory
-from sim_training.envs.mujoco.gpus import nvidia_renderers
-from sim_training.loop.team import choose_device
-from sim_training.settings.presets import preset_config
+from sim_training.distributed import choose_device
+from sim_training.envs.gpus import nvidia_renderers
+from sim_training.settings.resolve import preset_config
 
 
 def measure() -> Figures:

@@ -2,34 +2,40 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import get_args
 
 import numpy as np
 import torch
 
 from mvmwm_core.bench import Figures, median_ms, timings
-from mvmwm_core.config import EndToEnd, Precision
+from mvmwm_core.config import Precision
 from mvmwm_core.learning.compiled import WARM_UP_CALLS
 from mvmwm_core.learning.hardware import has_bfloat16, keep_freed_memory
-from mvmwm_core.learning.learner import Learner
+from mvmwm_core.learning.learner import FOR_ACTOR_CRITIC, Learner
 from mvmwm_core.models.agent import Agent
-from mvmwm_core.models.linear import linear
+from mvmwm_core.models.onednn import linear
 from mvmwm_core.settings import Tree, overlay
 from sim_training.benchmarks.runs import EIGHTH, stored_batches
-from sim_training.loop.team import choose_device
+from sim_training.distributed import choose_device
+from sim_training.envs.parallel import spaces_of
 from sim_training.settings.config import Preset, TrainConfig
-from sim_training.settings.presets import SAVINGS, preset_config
-from sim_training.storage.run import spaces_of
+from sim_training.settings.resolve import preset_config
 
 _EIGHTH_GFLOP = 8300 / 8
-"""What the authors' code computes for an eighth of the batch, counting only matrix products."""
+"""The authors' code computes this much for an eighth of the batch, in matrix products alone."""
+_SAVINGS: Tree = {
+    "autoencoder": {"decoded": 0.25},
+    "world_model": {"decoded": 0.25},
+    "behaviour": {"starts": 0.25},
+    "batch": {"reuse": 4, "cached": 32},
+}
+"""These make an update cheaper, and change only its variance or how fresh its features are."""
 _MATRIX = 2048
 _GAME = "dmc/cartpole-balance"
 _CPU = torch.device("cpu")
 
 
 def measure() -> Figures:
-    """On the CPU. The paper's networks get an eighth of the paper's batch."""
+    """Time the updates on the CPU. The paper's networks get an eighth of the paper's batch."""
     keep_freed_memory()
     array = np.random.default_rng(0).random((_MATRIX, _MATRIX), np.float32)
     tensor = torch.from_numpy(array)
@@ -41,20 +47,20 @@ def measure() -> Figures:
     for name, milliseconds in _updates("paper", _config("paper", EIGHTH), "float32", _CPU):
         yield name, milliseconds
     yield "paper_update_gflops", 1000 * _EIGHTH_GFLOP / milliseconds
-    yield from _updates("paper_savings", _config("paper", EIGHTH, SAVINGS), "float32", _CPU)
+    yield from _updates("paper_savings", _config("paper", EIGHTH, _SAVINGS), "float32", _CPU)
     if has_bfloat16(_CPU):
         yield from _updates("paper_bfloat16", _config("paper", EIGHTH), "bfloat16", _CPU)
 
 
 def measure_gpu() -> Figures:
-    """The paper's whole batch, by the compiled path."""
+    """Time the paper's whole batch, by the compiled path."""
     yield from _updates("gpu_paper", _config("paper"), "auto", choose_device("cuda"))
 
 
 def measure_games() -> Figures:
-    """The four recipes for games, at the `cpu` preset's size."""
+    """Time the four methods for games, at the `cpu` preset's size."""
     keep_freed_memory()
-    for method in get_args(EndToEnd):
+    for method in ("dreamer", "vcd", "vcd_triplet", "reward_only"):
         config = preset_config("cpu", "single_view", "dmc", _GAME, method)
         yield from _updates(method, config, "auto", _CPU)
 
@@ -67,10 +73,10 @@ def _config(preset: Preset, *changes: Tree) -> TrainConfig:
 
 
 def _updates(name: str, config: TrainConfig, precision: Precision, device: torch.device) -> Figures:
-    """The parts of an update, and last their sum. `sequences` includes their frozen features."""
+    """Time the parts of an update, and then their sum. `sequences` includes encoding them."""
     on_gpu, reuse = device.type == "cuda", config.batch.reuse
-    agent = Agent(config, spaces_of(config)).to(device)
-    learner = Learner(agent, 10**6, 10**6, precision, compiled=on_gpu)
+    agent = Agent(config, spaces_of(config.env_spec())).to(device)
+    learner = Learner(agent, 10**6, 10**6, precision, fast=on_gpu)
 
     def finish(work: Callable[[], object]) -> None:
         work()
@@ -79,14 +85,15 @@ def _updates(name: str, config: TrainConfig, precision: Precision, device: torch
 
     with stored_batches(config, learner) as batches:
         work: dict[str, Callable[[], object]] = {}
-        if config.schedule.autoencoder_updates:
-            update = partial(learner.update_representation, batches.clips())
+        if config.encoder_learns:
+            update = partial(learner.update_encoder, batches.clips())
             work = {"clips": batches.clips, "autoencoder": update}
-        _, states = learner.update_dynamics(batch := batches.sequences(False))
+        _, states = learner.update_world_model(batch := batches.sequences(False))
+        columns = {name: batch[name] for name in FOR_ACTOR_CRITIC}
         work |= {
             "sequences": lambda: [batches.sequences(False) for _ in range(reuse)],
-            "world_model": lambda: learner.update_dynamics(batch),
-            "behaviour": lambda: learner.update_behaviour(states, batch),
+            "world_model": lambda: learner.update_world_model(batch),
+            "behaviour": lambda: learner.update_actor_critic(states, columns),
         }
         for call in list(work.values()) * (WARM_UP_CALLS * on_gpu):
             call()

@@ -9,51 +9,46 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from mvmwm_core.episodes import Episode
 from mvmwm_core.errors import RunError
 from mvmwm_core.learning.learner import Learner
 from mvmwm_core.settings import Tree, flatten
-from sim_training.envs.parallel import parallel_envs, simulators
+from sim_training.distributed import DistributedContext
+from sim_training.envs.parallel import spaces_of
 from sim_training.envs.seeds import Split
+from sim_training.envs.spec import EnvSpec
 from sim_training.loop.batches import Batches
-from sim_training.loop.team import Team
-from sim_training.playing.players import RandomPlayer, demonstrate
-from sim_training.playing.rollout import Episode, play
+from sim_training.rollout.episodes import roll_out_in
+from sim_training.rollout.policies import RandomPolicy, demonstrate
 from sim_training.settings.config import TrainConfig
 from sim_training.storage.replay import Replay
-from sim_training.storage.run import spaces_of
 
 EIGHTH: Tree = {"autoencoder": {"batch": 32}, "batch": {"sequences": 4, "expert_sequences": 2}}
-"""Of the paper's batch."""
+"""These make an eighth of the paper's batch."""
 DEMO_STEPS = 49
 
 
 @functools.cache
-def demo_episodes() -> list[Episode]:
-    with parallel_envs(2, "pick_cup", max_steps=DEMO_STEPS) as envs:
-        steps = play(envs, demonstrate, Split.DEMO, 0, range(4))
-        return [episode for finished in steps for _, episode in finished]
-
-
-def game_episodes(config: TrainConfig) -> list[Episode]:
-    env, player = config.env, RandomPlayer(np.random.default_rng(0), spaces_of(config))
-    options: Tree = {"image_size": env.image_size, "action_repeat": env.action_repeat}
-    with simulators(config.sim, 1, config.task, None, max_steps=DEMO_STEPS, **options) as envs:
-        steps = play(envs, player, Split.RANDOM, 0, range(2))
-        return [episode for finished in steps for _, episode in finished]
+def sample_episodes(spec: EnvSpec) -> list[Episode]:
+    """Play a few demos of the arm, or a few random episodes of a game."""
+    at_random = RandomPolicy(np.random.default_rng(0), spaces_of(spec))
+    policy = demonstrate if spec.simulator == "mujoco" else at_random
+    steps = roll_out_in(replace(spec, max_steps=DEMO_STEPS), 2, policy, Split.DEMO, 0, range(4))
+    return [episode for finished in steps for _, episode in finished]
 
 
 @contextmanager
 def stored_batches(config: TrainConfig, learner: Learner) -> Iterator[Batches]:
-    """Drawn from a few episodes on disk, in the same order every time."""
-    episodes = game_episodes(config) if config.is_game else demo_episodes()
+    """Draw batches from a few episodes on disk, in the same order every time."""
+    episodes = sample_episodes(config.env_spec() if config.is_game else EnvSpec())
     with tempfile.TemporaryDirectory() as folder:
-        replay = Replay(Path(folder), Team())
+        replay = Replay(Path(folder), DistributedContext())
         for number, episode in enumerate(episodes):
             replay.add("demo", number, episode)
         with closing(Batches(config, replay, learner, np.random.default_rng(0))) as batches:
@@ -64,11 +59,11 @@ def stored_batches(config: TrainConfig, learner: Learner) -> Iterator[Batches]:
 class Finished:
     seconds: float
     memory: int
-    """Bytes, at the peak."""
+    """It used this many bytes at its peak."""
     rows: list[dict[str, Any]]
 
     def when(self, group: str) -> list[float]:
-        """The run's clock at each row of a group of its metrics."""
+        """Return the run's clock at each row of a group of its metrics."""
         return [row["seconds"] for row in self.rows if row["group"] == group]
 
 

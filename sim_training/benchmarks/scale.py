@@ -7,9 +7,11 @@ from pathlib import Path
 
 from mvmwm_core.bench import Figures
 from mvmwm_core.errors import RunError
-from sim_training.benchmarks.runs import DEMO_STEPS, arguments, demo_episodes, train
-from sim_training.cli.train import parse_train
-from sim_training.loop.team import Team
+from sim_training.benchmarks.runs import DEMO_STEPS, arguments, sample_episodes, train
+from sim_training.cli.train_flags import parse_train
+from sim_training.distributed import DistributedContext
+from sim_training.envs.spec import EnvSpec
+from sim_training.storage.record import Record
 from sim_training.storage.replay import Replay
 from sim_training.storage.run import claim
 
@@ -19,7 +21,7 @@ _UPDATES = 100
 
 
 def measure() -> Figures:
-    """The `cpu` preset. Times are of the second 50 updates; memory is the largest process's."""
+    """Time the `cpu` preset's second 50 updates. The memory is that of the largest process."""
     if shutil.disk_usage(tempfile.gettempdir()).free < _DISK_BYTES:
         raise RunError(f"this benchmark needs 30 GB in {tempfile.gettempdir()}; set TMPDIR")
     for steps in _SIZES:
@@ -34,9 +36,9 @@ def _run(name: str, folder: Path, episodes: int) -> Figures:
         "schedule": {"autoencoder_updates": _UPDATES, "control_updates": _UPDATES, "steps": 0},
         "evaluation": {"final_episodes": 1},
     }
-    with claim(folder, parse_train(arguments(folder, changes)).run_config(), "bench") as run:
-        replay = Replay(run.subfolder("episodes"), Team())
-        for number, episode in zip(range(episodes), itertools.cycle(demo_episodes())):
+    with claim(folder, Record.new(parse_train(arguments(folder, changes)).config)) as run:
+        replay = Replay(run.subfolder("episodes"), DistributedContext())
+        for number, episode in zip(range(episodes), itertools.cycle(sample_episodes(EnvSpec()))):
             replay.add("demo", number, episode)
     finished = train(folder, changes)
     for part in ("autoencoder", "world_model"):

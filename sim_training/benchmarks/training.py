@@ -16,7 +16,7 @@ _BRIEF: Tree = {"demos": {"episodes": 8}, "evaluation": {"episodes": 1, "final_e
 
 
 def measure() -> Figures:
-    """On the CPU, in its default precision."""
+    """Time whole runs on the CPU, in its default precision."""
     with tempfile.TemporaryDirectory() as folder:
         small, paper = Path(folder, "small"), Path(folder, "paper")
         yield from _run("small", small, 1, 640, {"preset": "cpu", "device": "cpu"})
@@ -31,7 +31,7 @@ def measure_gpu() -> Figures:
 
 
 def _run(name: str, folder: Path, warm_up: int, steps: int, changes: Tree) -> Figures:
-    """The rate is that of the policy's steps, with all the updates that they earn. The start
+    """The rate is that of the policy's steps, with all the updates that fall due. The start
     is all before them: the simulators, a few demos, the first updates and any compiling."""
     schedule = {"autoencoder_updates": warm_up, "control_updates": warm_up, "steps": steps}
     run = train(folder, _BRIEF, changes, {"schedule": schedule})

@@ -24,11 +24,11 @@ class Compare:
 
     runs: tyro.conf.Positional[tuple[Path, ...]]
     out: Path = Path("compare.png")
-    """A .png, .jpg, .pdf or .svg file for the curves."""
+    """The curves go into this .png, .jpg, .pdf or .svg file."""
     views: tuple[ViewLevel, ...] = ()
     """Also test each run's exported policy from these. A run keeps its results."""
     episodes: Annotated[int, Meta(ge=1, le=10**6)] = 100
-    """Of each such test."""
+    """Each such test has this many episodes."""
     json: bool = False
     """Print one JSON object, with an entry for each group, and nothing else."""
 
@@ -64,7 +64,7 @@ def main(arguments: Sequence[str]) -> int:
 
 
 def _table(results: dict[str, Any], metric: str, tests: Sequence[str]) -> list[str]:
-    """In Markdown, and of those with the same tasks, the best first."""
+    """Write the table in Markdown. Of the groups with the same tasks, the best comes first."""
     title, style = _COLUMNS[metric]
     head = ["Group", title, _INTERVAL]
     head += [cell for views in tests for cell in (f"From {views}", _INTERVAL)] + ["Runs", "Tasks"]

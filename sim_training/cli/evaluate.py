@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated
 
@@ -13,14 +13,15 @@ from mvmwm_core.arguments import parse
 from mvmwm_core.errors import ConfigError
 from mvmwm_core.files import check_output, check_writable
 from mvmwm_core.policy.bundle import Bundle
-from mvmwm_core.policy.manifest import GameManifest
+from mvmwm_core.policy.manifest import Manifest
 from mvmwm_core.policy.policy import Policy
-from mvmwm_core.scores import describe, score
+from mvmwm_core.scores import score
 from sim_training.envs.cameras import Blinding
+from sim_training.envs.randomisation import load_randomisation
 from sim_training.envs.seeds import Seed, Split
 from sim_training.envs.setups import level_for
+from sim_training.envs.spec import EnvSpec
 from sim_training.envs.views import ViewLevel
-from sim_training.envs.worlds import load_world
 from sim_training.progress import counting
 
 
@@ -29,11 +30,11 @@ class Evaluate:
     """Measure a policy's success rate in simulation, on episodes that training never sees."""
 
     policy: tyro.conf.Positional[str]
-    """A shipped policy's name, or a bundle's folder."""
+    """This is a shipped policy's name, or a bundle's folder."""
     views: ViewLevel | None = None
-    """By default the scene file's own ranges, or else medium. For a front camera, as trained."""
+    """The default is the scene file's own ranges, or medium. A front camera stays as trained."""
     scene: str = "plain"
-    """plain, random, held_out, or a scene file."""
+    """Choose plain, random, held_out, or a scene file."""
     episodes: Annotated[int, Meta(ge=1, le=10**6)] = 100
     seed: Seed = 0
     blind: Blinding | None = None
@@ -41,17 +42,17 @@ class Evaluate:
     json: bool = False
     """Print one JSON object and nothing else."""
     map: Path | None = None
-    """A .png, .jpg, .pdf or .svg file for a chart of success against the camera's place."""
+    """Chart success against the camera's place, in this .png, .jpg, .pdf or .svg file."""
     failures: Path | None = None
-    """A folder for a video of each failed episode."""
+    """Save a video of each failed episode in this folder."""
 
 
 def main(arguments: Sequence[str]) -> int:
     options = parse(Evaluate, "eval", arguments)
-    policy, world = Bundle.load(options.policy), load_world(options.scene)
-    manifest = Policy(policy, provider="cpu").manifest  # What doesn't load is told once, here.
-    if isinstance(manifest, GameManifest):
-        return _evaluate_game(options, policy)
+    bundle, scene = Bundle.load(options.policy), load_randomisation(options.scene)
+    manifest = Policy(bundle, provider="cpu").manifest  # What doesn't load is told once, here.
+    if not isinstance(manifest, Manifest):
+        return _evaluate_game(options, bundle)
     if options.blind and manifest.action_kind != "delta_position":
         raise ConfigError("--blind counts halts, and a policy of key poses has no surprise")
     if options.map:
@@ -65,11 +66,11 @@ def main(arguments: Sequence[str]) -> int:
         check_writable(options.failures)
 
     from sim_training.envs.env import BLIND_STEPS
-    from sim_training.playing.evaluation import evaluate_policy
-    from sim_training.playing.rollout import Finished
-    from sim_training.playing.tally import write_video
+    from sim_training.rollout.episodes import Finished
+    from sim_training.rollout.evaluation import evaluate
+    from sim_training.rollout.statistics import write_video
 
-    views, episodes = options.views or level_for(manifest, world), options.episodes
+    views, episodes = options.views or level_for(manifest, scene), options.episodes
     angles, blind = list[list[float]](), options.blind
 
     def note(finished: Finished) -> None:
@@ -80,37 +81,36 @@ def main(arguments: Sequence[str]) -> int:
                 path = options.failures / f"seed{options.seed}-episode{number}.mp4"
                 write_video(path, [episode["pictures"]])
 
+    spec = replace(EnvSpec.of(bundle), views=views, randomisation=scene, blind=blind)
     with counting("evaluating", episodes) as count:
-        tally = evaluate_policy(
-            policy, episodes, note, views, world, Split.TEST, options.seed, blind
-        )
-    halts = sum(surprise > 1 for surprise in tally.surprises)
+        statistics = evaluate(bundle, spec, Split.TEST, options.seed, episodes, note)
+    halts = sum(surprise > 1 for surprise in statistics.surprises)
     title = f"{options.policy}, {views} views, {options.scene} scene"
     if options.json:
         extra = {"views": views, "scene": options.scene, "halt_rate": halts / episodes}
-        print(json.dumps(score(tally.successes, episodes) | tally.means() | extra))
+        print(json.dumps(score(statistics.successes, episodes) | statistics.means() | extra))
     elif blind:
         print(f"{title}, {blind}: {halts} of {episodes} halted within {BLIND_STEPS} steps")
     else:
-        print(f"{title}: {describe(tally.successes, episodes)}")
+        print(f"{title}: {statistics}")
         if halts:
             print(f"surprise would have halted an arm in {halts} of them")
     if options.map:
-        successes = [outcome["success_rate"] for outcome in tally.outcomes]
+        successes = [outcome["success_rate"] for outcome in statistics.outcomes]
         save_chart(options.map, draw_view_map(angles, successes, title))
     return 0
 
 
-def _evaluate_game(options: Evaluate, policy: Bundle) -> int:
+def _evaluate_game(options: Evaluate, bundle: Bundle) -> int:
     for name in ("views", "scene", "blind", "map", "failures"):
         if getattr(options, name) != getattr(Evaluate, name):
-            raise ConfigError(f"--{name} is for the arm's tasks, not {policy.manifest.task}")
+            raise ConfigError(f"--{name} is for the arm's tasks, not {bundle.manifest.task}")
 
-    from sim_training.playing.evaluation import evaluate_policy
+    from sim_training.rollout.evaluation import evaluate
 
-    episodes = options.episodes
+    spec, episodes = EnvSpec.of(bundle), options.episodes
     with counting("evaluating", episodes) as count:
-        tally = evaluate_policy(policy, episodes, count, seed=options.seed)
-    result = tally.means() | {"episodes": episodes}
-    print(json.dumps(result) if options.json else f"{options.policy}: {tally}")
+        statistics = evaluate(bundle, spec, Split.TEST, options.seed, episodes, count)
+    result = statistics.means() | {"episodes": episodes}
+    print(json.dumps(result) if options.json else f"{options.policy}: {statistics}")
     return 0

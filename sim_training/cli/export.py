@@ -9,7 +9,7 @@ import tyro
 from mvmwm_core.arguments import parse
 from mvmwm_core.policy.bundle import check_replaceable
 from mvmwm_core.policy.manifest import Weights
-from sim_training.progress import progress_bar
+from sim_training.progress import counting
 
 
 @dataclass(frozen=True)
@@ -18,9 +18,9 @@ class Export:
 
     run: tyro.conf.Positional[Path]
     out: Path
-    """The bundle's folder: new, empty, or a bundle to replace."""
+    """The bundle goes into this folder, which is new, empty, or a bundle to replace."""
     weights: Weights | None = None
-    """By default float16, or int8 for networks over 8 MB if its episodes show no loss."""
+    """The default is float16, or int8 for networks over 8 MB if its episodes show no loss."""
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -34,8 +34,7 @@ def main(arguments: Sequence[str]) -> int:
 
     from sim_training.exporting.bundling import export_run
 
-    episodes = run.record.config.evaluation.final_episodes
-    with progress_bar("checking", episodes, "episodes") as bar:
-        tally = export_run(run, options.out, bar.update, options.weights)
-    print(f"wrote {options.out}; {tally}")
+    with counting("checking", run.config.evaluation.final_episodes) as count:
+        statistics = export_run(run, options.out, count, options.weights)
+    print(f"wrote {options.out}; {statistics}")
     return 0

@@ -13,9 +13,9 @@ from msgspec import Meta
 from mvmwm_core.arguments import parse
 from mvmwm_core.errors import ConfigError
 from sim_training import commands
-from sim_training.cli.train import parse_train
+from sim_training.cli.train_flags import parse_train
+from sim_training.reports.studies import STUDIES
 from sim_training.settings.config import Preset
-from sim_training.settings.studies import STUDIES
 
 
 @dataclass(frozen=True)
@@ -25,12 +25,12 @@ class Reproduce:
 
     study: tyro.conf.Positional[Annotated[str, tyro.conf.arg(help=", ".join(STUDIES))]]
     out: Path
-    """A folder for the runs and their curves."""
+    """The runs and their curves go into this folder."""
     preset: Preset = "paper"
     sim: Literal["mujoco", "rlbench"] | None = None
-    """For the arm's tasks. RLBench with the paper preset, and otherwise MuJoCo."""
+    """The arm's tasks run in RLBench with the paper preset, and otherwise in MuJoCo."""
     tasks: tuple[str, ...] = ()
-    """Instead of the study's own, like the next two."""
+    """These replace the study's own tasks, as the next two replace its arms and seeds."""
     arms: tuple[str, ...] = ()
     seeds: Annotated[int, Meta(ge=1, le=100)] | None = None
     dry_run: bool = False
@@ -38,7 +38,7 @@ class Reproduce:
 
 
 def planned(options: Reproduce) -> Iterator[list[str]]:
-    """The arguments of `mvmwm train` for each run. The last is its folder."""
+    """Yield the arguments of `mvmwm train` for each run. The last is its folder."""
     if not (study := STUDIES.get(options.study)):
         raise ConfigError(f"there is no study {options.study!r}; choose from {', '.join(STUDIES)}")
     if unknown := set(options.arms) - study.arms.keys():

@@ -1,23 +1,23 @@
-"""A task of either simulator as a Gymnasium environment: gripper deltas in, pictures out."""
+"""A task of either simulator as a Gymnasium environment: gripper deltas in, images out."""
 
-from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any
 
 import gymnasium
 import numpy as np
 from gymnasium.spaces import Box, Space
 from numpy.typing import NDArray
 
-from mvmwm_core.policy.action import Action, ActionSpec
-from mvmwm_core.policy.poses import decode_key_pose, encode_key_pose
-from sim_training.envs.cameras import BLINDINGS, Blinding, Camera
+from mvmwm_core.policy.action import GRIPPER, Action, ActionSpec
+from mvmwm_core.policy.poses import Pose, decode_key_pose, encode_key_pose
+from mvmwm_core.policy.rotations import rotation_between
+from sim_training.envs.cameras import BLINDINGS, Camera
 from sim_training.envs.key_poses import MAX_KEY_POSES, step_to
-from sim_training.envs.setups import RANDOM
-from sim_training.envs.simulation import Simulation
-from sim_training.envs.views import ViewLevel
+from sim_training.envs.simulation import Privileged, Simulation
+from sim_training.envs.spec import EnvSpec
 
 Images = NDArray[np.uint8]
+Values = NDArray[np.float32]
 Info = dict[str, Any]
 
 FAILURE_REWARD = -0.05
@@ -26,130 +26,131 @@ _LATEST_BLINDING = 12
 _BLIND_STILLS = 0.02
 
 
-def spaces(cameras: int, size: int, spec: ActionSpec) -> tuple[Space[Any], Space[Any]]:
-    """Of observations and of actions."""
-    return Box(0, 255, (cameras, size, size, 3), np.uint8), Box(-1, 1, (spec.size,), np.float32)
+def gym_spaces(spec: EnvSpec, action: ActionSpec) -> tuple[Space[Any], Space[Any]]:
+    """Return the spaces of observations and of actions."""
+    images = len(spec.cameras), spec.image_size, spec.image_size, 3
+    return Box(0, 255, images, np.uint8), Box(-1, 1, (action.size,), np.float32)
 
 
-class TaskEnv(gymnasium.Env[Images, NDArray[np.float32]]):
-    """Observations are RGB pictures (cameras, size, size, 3); each camera is placed at reset.
+class TaskEnv(gymnasium.Env[Images, Values]):
+    """Observations are RGB images (cameras, size, size, 3), and each camera is placed at reset.
 
-    An action is in [-1, 1], as the task's `action_spec` lays it out and scales it. Success
-    does not end an episode unless `steps_after_success` is given, and then only by truncation.
-    An episode terminates when the task is lost, or when a step fails (no way there, or
-    diverged physics), which repeats the last observation.
+    An action is in [-1, 1], as the task's `action_spec` lays it out and scales it. An episode
+    terminates when the task is lost, or when a step fails because there is no way there or the
+    physics diverged. A failed step repeats the last observation.
 
-    `info` is what only a simulator knows: `success` (at any step so far), `distance` to the
-    object, the `reward`, the `expert`'s next action, the action that a `demo` plays, each
-    camera's `angles`, and the training signals `state` and `keypoints`.
+    `info` has the columns of `mvmwm_core.episodes` that the simulator knows, the previous `action`
+    among them. It also has `success` at any step so far, the `distance` to the object, each
+    camera's `angles`, and the action that a `demo` would take next.
     """
 
-    def __init__(
-        self,
-        task: Simulation,
-        views: ViewLevel = "medium",
-        cameras: int | Sequence[str] = 2,
-        image_size: int = 96,
-        max_steps: int | None = None,
-        steps_after_success: int | None = None,
-        stills: bool = False,
-        blind: Blinding | None = None,
-        proprioception: bool = False,
-        key_poses: Literal["labels", "actions"] | None = None,
-    ) -> None:
-        """`cameras` are names, or a number of random ones.
+    def __init__(self, task: Simulation, spec: EnvSpec) -> None:
+        self.task, self._spec = task, spec
+        self._privileged = task if isinstance(task, Privileged) else None
+        self.observation_space, self.action_space = gym_spaces(spec, task.action_spec)
 
-        With `stills`, each step has new cameras and looks, and a few pictures are blind. With
-        `blind`, an episode is cut short at random, and its last `BLIND_STEPS` steps are blind.
-        `proprioception` adds that to `info`. With `key_poses`, the `expert` gives the next one,
-        and either a `demo` goes there in steps, or each action is one too."""
-        self._proprioception, self._key_poses = proprioception, key_poses
-        self.task, self._stills, self._blind = task, stills, blind
-        self._names = [RANDOM] * cameras if isinstance(cameras, int) else cameras
-        self._level, self._size = views, image_size
-        self._max_steps = max_steps or (MAX_KEY_POSES if key_poses == "actions" else task.max_steps)
-        self._steps_after_success = steps_after_success
-        self.observation_space, self.action_space = spaces(
-            len(self._names), image_size, task.action_spec
-        )
-
-    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Images, Info]:
+    def lay_out(self, seed: int | None) -> None:
+        """Place the arm, the objects and the cameras for an episode, without rendering."""
         super().reset(seed=seed)
         self.task.reset(self.np_random)
-        rng, world = self.np_random, self.task.world
         self._place_cameras()
-        if world:
-            self._shortfall, self._drift = rng.uniform(0, [world.arm.shortfall, world.arm.drift])
-        self._steps_left = self._max_steps
-        if self._blind:
+
+    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Images, Info]:
+        self.lay_out(seed)
+        spec, rng = self._spec, self.np_random
+        if self.task.randomisation:
+            arm = self.task.randomisation.arm
+            self._shortfall, self._drift = rng.uniform(0, [arm.shortfall, arm.drift])
+        own_limit = MAX_KEY_POSES if spec.key_poses == "actions" else self.task.max_steps
+        self._steps_left = spec.max_steps or own_limit
+        if spec.blind:
             self._steps_left = BLIND_STEPS + int(rng.integers(_LATEST_BLINDING + 1))
         self._succeeded = False
-        self._last = self._observe()
+        self._last = self._observe(np.zeros(self.task.action_spec.size, np.float32))
         return self._last
 
-    def step(self, action: NDArray[np.float32]) -> tuple[Images, float, bool, bool, Info]:
+    def step(self, action: Values) -> tuple[Images, float, bool, bool, Info]:
+        spec, before = self._spec, self.task.pose
         if not self._execute(action):
             images, info = self._last
-            return images.copy(), FAILURE_REWARD, True, False, dict(info)
+            return images.copy(), FAILURE_REWARD, True, False, info | {"action": action}
         self._steps_left -= 1
         for camera in self.cameras:
             camera.step()
-        if self._stills:
-            self.task.redecorate(self.np_random)
+        if spec.stills and self._privileged:
+            self._privileged.randomise_visuals(self.np_random)
             self._place_cameras()
         if self.task.success and not self._succeeded:
             self._succeeded = True
-            if self._steps_after_success is not None and not self._blind:
-                self._steps_left = min(self._steps_left, self._steps_after_success)
-        self._last = images, info = self._observe()
+            if spec.steps_after_success is not None and not spec.blind:
+                self._steps_left = min(self._steps_left, spec.steps_after_success)
+        if spec.previous_action == "measured" and spec.key_poses != "actions":
+            action = self._measured(before, bool(action[GRIPPER] > 0))
+        self._last = images, info = self._observe(action)
         return images, info["reward"], self.task.lost, self._steps_left <= 0, info
 
-    def photograph(self) -> Images:
-        return np.stack([c.develop(self.task.render(c, self._size)) for c in self.cameras])
+    def render_cameras(self) -> Images:
+        size = self._spec.image_size
+        return np.stack([c.add_sensor_noise(self.task.render(c, size)) for c in self.cameras])
 
     def close(self) -> None:
         self.task.close()
 
     def _place_cameras(self) -> None:
-        rng, task = self.np_random, self.task
+        spec, rng, task = self._spec, self.np_random, self.task
         self.cameras = [
-            Camera(name, self._level, task.world, rng, task.mounted_view) for name in self._names
+            Camera(name, spec.views, task.randomisation, rng, task.mounted_view)
+            for name in spec.cameras
         ]
         for camera in self.cameras:
-            if self._stills and rng.random() < _BLIND_STILLS:
+            if spec.stills and rng.random() < _BLIND_STILLS:
                 camera.blind(BLINDINGS[rng.integers(len(BLINDINGS))], rng)
 
-    def _execute(self, action: NDArray[np.float32]) -> bool:
-        if self._key_poses == "actions":
-            return self.task.move_to(decode_key_pose(self.task.action_spec, action))
-        return self.task.execute(self._as_made(self.task.action_spec.decode(action)))
+    def _execute(self, values: Values) -> bool:
+        task = self.task
+        if self._spec.key_poses == "actions":
+            return task.move_to(decode_key_pose(task.action_spec, values))
+        action = task.action_spec.decode(values)
+        if task.randomisation:  # The arm of a random scene falls short, and drifts.
+            shortened = (1 - self._shortfall) * action.translation
+            action = replace(action, translation=self.np_random.normal(shortened, self._drift))
+        return task.execute(action)
 
-    def _advice(self) -> Info:
-        task, spec = self.task, self.task.action_spec
-        if not self._key_poses:
-            return dict.fromkeys(("expert", "demo"), spec.encode(task.expert()))
-        expert = encode_key_pose(spec, goal := task.key_pose())
-        step = spec.encode(step_to(goal, task.pose, spec)[0])
-        return {"expert": expert, "demo": expert if self._key_poses == "actions" else step}
+    def _measured(self, before: Pose, gripper_open: bool) -> Values:
+        """Describe a step as the arm node does: the tool's motion, and the gripper's command."""
+        after = self.task.pose
+        rotation = rotation_between(before.orientation, after.orientation)
+        motion = Action(after.position - before.position, gripper_open, rotation)
+        return self.task.action_spec.encode(motion)
 
-    def _as_made(self, action: Action) -> Action:
-        """The arm of a random world falls short, and drifts."""
-        if not self.task.world:
-            return action
-        made = (1 - self._shortfall) * action.translation
-        return replace(action, translation=self.np_random.normal(made, self._drift))
-
-    def _observe(self) -> tuple[Images, Info]:
-        if self._blind and self._steps_left == BLIND_STEPS:
-            self.cameras[0].blind(self._blind, self.np_random)
-        task, points = self.task, self.task.keypoints()
-        return self.photograph(), {
+    def _observe(self, action: Values) -> tuple[Images, Info]:
+        spec, task = self._spec, self.task
+        if spec.blind and self._steps_left == BLIND_STEPS:
+            self.cameras[0].blind(spec.blind, self.np_random)
+        info = {
+            "action": action,
+            "reward": task.reward(),
             "success": self._succeeded,
             "distance": task.distance,
-            "reward": task.reward(),
-            **self._advice(),
-            **({"proprioception": task.pose.proprioception} if self._proprioception else {}),
+            "angles": np.array([camera.view.angles for camera in self.cameras], np.float32),
+        }
+        if spec.proprioception:
+            info["proprioception"] = task.pose.proprioception
+        if self._privileged:
+            info |= self._labels(self._privileged)
+        return self.render_cameras(), info
+
+    def _labels(self, task: Privileged) -> Info:
+        bounds, points = self.task.action_spec, task.keypoints()
+        if self._spec.key_poses:
+            expert = demo = encode_key_pose(bounds, goal := task.key_pose())
+            if self._spec.key_poses == "labels":
+                demo = bounds.encode(step_to(goal, self.task.pose, bounds)[0])
+        else:
+            expert = demo = bounds.encode(task.expert())
+        return {
+            "expert": expert,
+            "demo": demo,
             "state": task.state().astype(np.float32),
             "keypoints": np.array([camera.locate(points) for camera in self.cameras], np.float32),
-            "angles": np.array([camera.view.angles for camera in self.cameras], np.float32),
         }

@@ -16,7 +16,7 @@ _Y, _X = np.mgrid[0 : 1 : SIZE * 1j, 0 : 1 : SIZE * 1j]
 
 
 def texture(pattern: Pattern, colour: _Field, contrast: float, rng: Generator) -> NDArray[np.uint8]:
-    """(SIZE, SIZE, 3): `colour`, in 0...1, blended by the pattern towards another."""
+    """Blend `colour`, in 0...1, towards another by the pattern, as (SIZE, SIZE, 3)."""
     blend = contrast * _PATTERNS[pattern](rng)[..., None]
     other = (rng.random() + rng.normal(0, 0.15, 3)).clip(0, 1)
     return np.asarray(255 * (colour + blend * (other - colour)), np.uint8)
@@ -40,7 +40,7 @@ def _patches(rng: Generator) -> _Field:
 
 
 def _nearest(rng: Generator) -> tuple[_Field, _Field]:
-    """Each pixel's distance to the nearest of some random points, and a value of that point's."""
+    """Return each pixel's distance to the nearest of some random points, and that one's value."""
     x, y, value = rng.random((3, 20))
     distances = np.hypot(_X[..., None] - x, _Y[..., None] - y)
     return distances.min(-1), value[distances.argmin(-1)]

@@ -13,12 +13,12 @@ class Split(IntEnum):
     RANDOM = 1
     TRAIN = 2
     VALIDATION = 3
-    """The evaluations during training."""
+    """The evaluations during training play these."""
     TEST = 4
-    """`mvmwm eval` and `mvmwm demo`."""
+    """`mvmwm eval` and `mvmwm demo` play these."""
     STILL = 5
 
 
 def episode_seed(split: Split, seed: int, index: int) -> int:
-    """A different integer for each split, non-negative user's seed and index below 2**32."""
+    """Return a different integer for each split, non-negative seed and index below 2**32."""
     return (seed << 32 | index) << 8 | split

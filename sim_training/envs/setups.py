@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Final, Literal, cast, get_args
 
 from mvmwm_core.policy.manifest import Manifest
+from sim_training.envs.randomisation import Randomisation, usual_level
 from sim_training.envs.views import ViewLevel
-from sim_training.envs.worlds import World, usual_level
 
 Mounted = Literal["wrist", "left_shoulder", "right_shoulder", "overhead"]
 CameraName = Literal["random", "front", Mounted]
@@ -23,18 +23,18 @@ _ANY = "camera"
 
 
 def bundle_names(cameras: Sequence[str]) -> tuple[str, ...]:
-    """As a bundle, and so its topics, name them: `camera`, `camera_2` and so on for `random`."""
+    """Name cameras as a bundle and its topics do: `random` ones are `camera`, `camera_2`, ..."""
     anonymous = (_ANY if n == 1 else f"{_ANY}_{n}" for n in range(1, len(cameras) + 1))
     return tuple(next(anonymous) if name == RANDOM else name for name in cameras)
 
 
 def cameras_of(manifest: Manifest) -> tuple[str, ...]:
-    """The inverse of `bundle_names`."""
+    """This is the inverse of `bundle_names`."""
     return tuple(RANDOM if name.startswith(_ANY) else name for name in manifest.cameras)
 
 
-def level_for(manifest: Manifest, world: World | None) -> ViewLevel:
-    """Where none is asked for. A policy with cameras of fixed places is tested as it trained."""
+def level_for(manifest: Manifest, randomisation: Randomisation | None) -> ViewLevel:
+    """Choose the views where none are asked for. Named cameras are placed as in training."""
     if RANDOM in cameras_of(manifest):
-        return usual_level(world)
+        return usual_level(randomisation)
     return cast(ViewLevel, manifest.views)

@@ -26,7 +26,7 @@ def deaf_children() -> Iterator[None]:
 
 @contextmanager
 def first_interrupt_put_off() -> Iterator[None]:
-    """Until the end. A process whose parent leaves while it starts prints a traceback."""
+    """Hold back one Ctrl-C. A process whose parent leaves while it starts prints a traceback."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return

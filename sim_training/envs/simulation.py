@@ -1,6 +1,6 @@
-"""What an environment needs of a task, whichever simulator it is in."""
+"""What an environment needs of a task, whichever simulator the task is in."""
 
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import msgspec
 import numpy as np
@@ -10,12 +10,12 @@ from mvmwm_core.policy.frames import Frame
 from mvmwm_core.policy.manifest import Ending
 from mvmwm_core.policy.poses import Pose
 from sim_training.envs.cameras import Camera
+from sim_training.envs.randomisation import Randomisation
 from sim_training.envs.views import View
-from sim_training.envs.worlds import World
 
 
-class Brief(msgspec.Struct, frozen=True):
-    """What an arm must know of a task. These go into a bundle's manifest, under the same names."""
+class TaskSpec(msgspec.Struct, frozen=True):
+    """An arm must know these of a task. They go into a bundle's manifest, under the same names."""
 
     action: ActionSpec
     start: Triple
@@ -29,18 +29,15 @@ class Simulation(Protocol):
 
     action_spec: ActionSpec
     max_steps: int
-    world: World | None
+    randomisation: Randomisation | None
 
     def reset(self, rng: np.random.Generator) -> None: ...
 
-    def redecorate(self, rng: np.random.Generator) -> None:
-        """Draw all anew that is only seen."""
-
     def execute(self, action: Action) -> bool:
-        """Clamp, move the arm, then the gripper, each until it rests. False if that fails."""
+        """Clamp the action, move the arm and then the gripper, and return whether that worked."""
 
     def move_to(self, goal: Pose) -> bool:
-        """Like `execute`, however far that is."""
+        """Do as `execute` does, however far away the goal is."""
 
     @property
     def pose(self) -> Pose: ...
@@ -58,20 +55,28 @@ class Simulation(Protocol):
 
     @property
     def distance(self) -> float:
-        """Metres from the tool point to the object."""
+        """The tool point is this many metres from the object."""
 
     def reward(self) -> float: ...
 
+    def close(self) -> None: ...
+
+
+@runtime_checkable
+class Privileged(Protocol):
+    """What a simulation may offer besides, to help training. MuJoCo's tasks do; RLBench's don't."""
+
     def expert(self, miss: Vector | float = 0.0) -> Action:
-        """What to do now, if the object were that far from where it is."""
+        """Return what the expert would do now, if the object were `miss` away from its place."""
 
     def key_pose(self) -> Pose:
-        """The expert's next."""
+        """Return the expert's next key pose."""
 
     def state(self) -> Vector:
-        """What a model may be asked to predict while it trains."""
+        """Return the numbers that a model may be asked to predict while it trains."""
 
     def keypoints(self) -> Vector:
-        """Points whose image positions a model may be asked to predict; the tool is the first."""
+        """Return the points that a model may be asked to find in images, the tool point first."""
 
-    def close(self) -> None: ...
+    def randomise_visuals(self, rng: np.random.Generator) -> None:
+        """Draw anew all that is only seen."""

@@ -15,20 +15,20 @@ from mvmwm_core.policy.action import Vector
 
 ViewLevel = Literal["fixed", "weak", "medium", "strong", "wide", "handheld", "mixed"]
 Ranges = tuple[tuple[float, float], ...]
-"""A union of equally long intervals."""
+"""This is a union of equally long intervals."""
 
 FIELD_OF_VIEW = 40.0
-"""Degrees, across the square image."""
+"""This is in degrees, across the square image."""
 WRIST_FOV = 60.0
 AIM = np.array([0.215, 0.0, 0.852])
-"""The middle of the workspace."""
+"""This is the middle of the workspace."""
 
 _MIXED: tuple[ViewLevel, ...] = ("wide", "wide", "wide", "handheld", "medium", "strong")
 _DRIFT, _SHAKE = np.array([[0.15], [np.radians(15)]]), np.array([[0.01], [np.radians(1.5)]])
-"""Of a hand-held camera: the most metres, and the most radians."""
+"""A hand-held camera drifts and shakes by at most these metres and radians."""
 _DRIFT_STEPS = 12
 _ROUGHLY = 0.7
-"""How far from the picture's middle to its edge a hand-held camera lets `AIM` stray."""
+"""A hand-held camera lets `AIM` stray this far from the image's middle towards its edge."""
 
 
 def _level(angle: Ranges, pitch: Ranges, distance: Ranges, height: Ranges) -> dict[str, Ranges]:
@@ -46,7 +46,7 @@ _PAPER_RANGES: dict[ViewLevel, dict[str, Ranges]] = {
         ((1.4, 1.45), (1.75, 1.8)),
     ),
 }
-"""Angles in degrees, lengths in metres."""
+"""Angles are in degrees, and lengths in metres."""
 
 
 _Turn = Annotated[float, Meta(ge=-180, le=180)]
@@ -57,7 +57,7 @@ _Angle = Annotated[float, Meta(ge=10, le=120)]
 
 @dataclass(frozen=True)
 class Spans:
-    """Settings in which a pair of numbers is the lowest and the highest to draw."""
+    """In these settings, a pair of numbers is the lowest and the highest to draw."""
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
@@ -68,7 +68,7 @@ class Spans:
 
 @dataclass(frozen=True)
 class Orbit(Spans):
-    """Cameras that look at `AIM`. Azimuth 0 faces the robot; positive is towards +y."""
+    """These cameras look at `AIM`. Azimuth 0 faces the robot; positive is towards +y."""
 
     azimuth: tuple[_Turn, _Turn] = (-60.0, 60.0)
     elevation: tuple[_Elevation, _Elevation] = (20.0, 50.0)
@@ -76,33 +76,33 @@ class Orbit(Spans):
     roll: tuple[_Turn, _Turn] = (-15.0, 15.0)
     fov: tuple[_Angle, _Angle] = (35.0, 50.0)
     aim_error: Annotated[float, Meta(ge=0, le=0.3)] = 0.08
-    """Along each axis."""
+    """The aim misses by at most this many metres along each axis."""
 
 
 @dataclass(frozen=True)
 class View:
-    """A camera's pose. Its frame has +z forward, +y up and +x to the image's left."""
+    """This is a camera's pose. Its frame has +z forward, +y up and +x to the image's left."""
 
     position: Vector
     rotation: Vector
-    """Camera to world, 3 x 3."""
+    """This 3 x 3 matrix rotates from the camera's frame to the world's."""
     fov: float = FIELD_OF_VIEW
     near: float = 0.2
-    """Metres within which it sees nothing."""
+    """The camera sees nothing within this many metres."""
 
     @property
     def angles(self) -> Vector:
-        """The camera's azimuth and elevation seen from `AIM`, in degrees."""
+        """These are the camera's azimuth and elevation seen from `AIM`, in degrees."""
         x, y, z = self.position - AIM
         return np.degrees([np.arctan2(y, x), np.arctan2(z, np.hypot(x, y))])
 
     def moved(self, change: Vector) -> "View":
-        """By (2, 3): a shift in the world, and a rotation vector in its own frame."""
+        """Apply `change` (2, 3): a shift in the world, and a rotation vector in its own frame."""
         turn = Rotation.from_rotvec(change[1]).as_matrix()
         return replace(self, position=self.position + change[0], rotation=self.rotation @ turn)
 
     def project(self, points: Vector) -> Vector:
-        """World points (N, 3) to image positions (N, 2): right and down, -1 to 1 when in view."""
+        """Project world points (N, 3) into the image, right and down, -1 to 1 when in view."""
         local = (points - self.position) @ self.rotation
         depth = local[:, 2:].clip(min=1e-6)  # What is behind the camera lands far out of view.
         return np.asarray(-local[:, :2] / depth / np.tan(np.radians(self.fov / 2)))
@@ -118,7 +118,7 @@ def paper_view(theta: float, psi: float, phi: float, distance: float, height: fl
 
 
 def aimed_from(position: Vector) -> View:
-    """Upright, and looking at `AIM`."""
+    """Return an upright view that looks at `AIM`."""
     forward = AIM - position
     left = np.cross([0, 0, 1], forward)
     axes = np.column_stack([left, np.cross(forward, left), forward])
@@ -126,7 +126,7 @@ def aimed_from(position: Vector) -> View:
 
 
 def camera_path(level: ViewLevel, orbit: Orbit, rng: Generator) -> Iterator[View]:
-    """One camera's view at each step of an episode."""
+    """Yield one camera's view at each step of an episode."""
     if level == "mixed":
         level = _MIXED[rng.integers(len(_MIXED))]
     if level == "wide":
@@ -137,13 +137,13 @@ def camera_path(level: ViewLevel, orbit: Orbit, rng: Generator) -> Iterator[View
 
 
 def turned_away(view: View, rng: Generator) -> View:
-    """In any direction, by one to three times its field of view."""
+    """Turn the view in any direction, by one to three times its field of view."""
     direction, angle = rng.uniform(0, 2 * np.pi), np.radians(view.fov) * rng.uniform(1, 3)
     return view.moved(angle * np.array([[0, 0, 0], [np.cos(direction), np.sin(direction), 0]]))
 
 
 def view_ranges(level: ViewLevel, orbit: Orbit) -> dict[str, Ranges]:
-    """Where a level's cameras start."""
+    """Return where a level's cameras start."""
     if level == "mixed":
         parts = {part: view_ranges(part, orbit) for part in _MIXED}
         return {f"{part}.{name}": union for part in parts for name, union in parts[part].items()}
@@ -163,7 +163,7 @@ def _orbit_view(orbit: Orbit, rng: Generator) -> View:
 
 
 def _in_hand(start: View, rng: Generator) -> Iterator[View]:
-    """Drifts from one random pose to the next, each with the workspace in view, and shakes."""
+    """Drift from one random pose to the next, each with the workspace in view, and shake."""
     yield start
     drift = np.zeros((2, 3))
     while True:
@@ -175,7 +175,7 @@ def _in_hand(start: View, rng: Generator) -> Iterator[View]:
 
 
 def _in_balls(rng: Generator) -> Vector:
-    """Two points, uniform in the unit ball."""
+    """Draw two points, uniformly in the unit ball."""
     directions = rng.normal(size=(2, 3))
     radii = rng.random((2, 1)) ** (1 / 3)
     return np.asarray(radii * directions / np.linalg.norm(directions, axis=1, keepdims=True))

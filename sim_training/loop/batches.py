@@ -4,15 +4,14 @@ from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
-from typing import Any
 
 import numpy as np
 import torch
 
-from mvmwm_core.learning.batch import Batch
+from mvmwm_core.episodes import Column, batch_columns
 from mvmwm_core.learning.learner import Learner
+from mvmwm_core.models.batch import Batch
 from sim_training.envs.setups import RANDOM
-from sim_training.playing.rollout import Array, Episode
 from sim_training.settings.config import TrainConfig
 from sim_training.storage.replay import (
     Replay,
@@ -32,11 +31,17 @@ class Batches:
         self, config: TrainConfig, replay: Replay, learner: Learner, rng: np.random.Generator
     ) -> None:
         self._config, self._replay, self._learner, self._rng = config, replay, learner, rng
-        self._share = replay.team.share
+        self._share = replay.ranks.share
         self._reader = ThreadPoolExecutor(1, "replay")
         self._ahead: dict[object, Future[Batch]] = {}
         self._cache: deque[Batch] = deque(maxlen=config.batch.cached)
         self._uses_left = 0
+        spaces, encoder = learner.agent.spaces, config.encoder
+        weights = {"reward": 1, "state": encoder.state_weight, "keypoints": encoder.keypoint_weight}
+        labels = [label for label, weight in weights.items() if weight]
+        self._clip_columns = batch_columns(spaces, spaces.views, labels, encoder.keypoints)
+        labels = ["reward", "expert", *(["state"] if config.world_model.state_weight else [])]
+        self._sequence_columns = batch_columns(spaces, spaces.control_views, labels)
 
     def close(self) -> None:
         self._reader.shutdown(cancel_futures=True)
@@ -45,7 +50,7 @@ class Batches:
         return self._next("clips", self._draw_clips)
 
     def sequences(self, pretraining: bool) -> Batch:
-        """Sequences from all episodes, then from the demos, with their frozen features.
+        """Draw sequences from all episodes, then from the demos, with their frozen features.
 
         Every `reuse`-th call encodes a new batch. Each sequence then comes from any of the last
         `cached` of those, so time and memory don't grow with the replay.
@@ -58,7 +63,7 @@ class Batches:
         self._uses_left -= 1
         if len(self._cache) == 1:
             return self._cache[0]
-        ages = self._rng.integers(len(self._cache), size=len(self._cache[0]["reward"]))
+        ages = self._rng.integers(len(self._cache), size=len(self._cache[0]["tokens"]))
         return {
             key: torch.stack([self._cache[age][key][row] for row, age in enumerate(ages)])
             for key in self._cache[0]
@@ -75,13 +80,13 @@ class Batches:
         return {k: v.to(self._learner.device, non_blocking=True) for k, v in batch.items()}
 
     def _draw_clips(self) -> _Load:
-        config, episodes = self._config, self._replay.stills or self._replay.episodes
-        count, length = self._share(config.autoencoder.batch), config.autoencoder.clip_length
-        if config.method == "tcn":
-            clips, length = sample_pairs(episodes, count, config.tcn.gap, self._rng), 2
+        episodes, (length, gap) = self._replay.stills or self._replay.episodes, self._config.clip
+        count = self._share(self._config.encoder.batch)
+        if gap:
+            clips = sample_pairs(episodes, count, gap, self._rng)
         else:
             clips = sample_clips(episodes, count, length, self._rng)
-        return partial(self._load, clips, length, [slice(None)] * len(clips), {})
+        return partial(self._load, clips, self._clip_columns, (count, length))
 
     def _draw_sequences(self, pretraining: bool) -> _Load:
         """As in the authors' code, the two kinds swap their numbers while pretraining."""
@@ -93,36 +98,34 @@ class Batches:
         segments += sample_sequences(replay.demos, expert, config.length, self._rng)
         alike = set(self._config.all_cameras) == {RANDOM}
         choices = spaces.views - spaces.control_views + 1 if config.any_camera and alike else 1
-        firsts = self._rng.integers(choices, size=len(segments)).tolist()
-        views = [slice(first, first + spaces.control_views) for first in firsts]
-        row = np.arange((plain + expert) * config.length)
-        demos = self._config.demos
-        clone = ((row >= plain * config.length) | demos.relabel) & demos.clone
-        return partial(self._load, segments, config.length, views, {"clone": clone})
+        views = self._rng.integers(choices, size=len(segments)).tolist()
+        segments = [s._replace(first_view=view) for s, view in zip(segments, views, strict=True)]
+        demos, shape = self._config.demos, (plain + expert, config.length)
+        clones_all = demos.relabel or self._config.learner == "bc"
+        uncloned = (0 if clones_all else plain) if demos.clone else plain + expert
+        return partial(self._load, segments, self._sequence_columns, shape, uncloned)
 
     def _load(
-        self, segments: list[Segment], length: int, views: list[slice], extra: Episode
+        self,
+        segments: list[Segment],
+        columns: dict[str, Column],
+        shape: tuple[int, int],
+        uncloned: int = 0,
     ) -> Batch:
-        memory = _Memory(self._learner.device)
-        rows = self._replay.rows(segments, views, memory.allocate) | extra
-        return {key: memory.tensor(rows[key]).unflatten(0, (-1, length)) for key in rows}
+        """Read a batch of this `shape`, whose first `uncloned` sequences hide their expert."""
+        rows, device = shape[0] * shape[1], self._learner.device
+        batch = {name: _allocate(rows, column, device) for name, column in columns.items()}
+        self._replay.read(segments, {name: tensor.numpy() for name, tensor in batch.items()})
+        batch = {name: tensor.unflatten(0, shape) for name, tensor in batch.items()}
+        if uncloned:
+            batch["has_expert"][:uncloned] = False
+        return batch
 
 
-class _Memory:
-    """For one batch. For a GPU it is pinned, so that nothing waits while it is copied there."""
-
-    def __init__(self, device: torch.device) -> None:
-        self._device = device
-        self._pinned: dict[int, torch.Tensor] = {}
-
-    def allocate(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
-        if self._device.type == "cpu":
-            return np.empty(shape, dtype)
-        with torch.cuda.device(self._device):
-            tensor = torch.empty(shape, dtype=getattr(torch, dtype.name), pin_memory=True)
-        self._pinned[id(array := tensor.numpy())] = tensor
-        return array
-
-    def tensor(self, array: Array) -> torch.Tensor:
-        """The very tensor that was pinned, which PyTorch does not reuse until it is copied."""
-        return self._pinned.get(id(array), torch.from_numpy(array))
+def _allocate(rows: int, column: Column, device: torch.device) -> torch.Tensor:
+    """For a GPU the memory is pinned, so that nothing waits while it is copied there."""
+    shape, dtype = (rows, *column.row_shape), np.dtype(column.dtype)
+    if device.type == "cpu":
+        return torch.from_numpy(np.empty(shape, dtype))
+    with torch.cuda.device(device):
+        return torch.empty(shape, dtype=getattr(torch, dtype.name), pin_memory=True)

@@ -1,33 +1,48 @@
-"""What is checked before a run is recorded, as its config can't be corrected afterwards."""
+"""What is checked before any work, as a run's settings can't be corrected once it is recorded."""
 
 import logging
-from pathlib import Path
+from collections.abc import Iterator
 
-from mvmwm_core.errors import ConfigError, MvmwmError
-from sim_training.envs.mujoco.tasks.fitness import require_able_expert, require_four_marks
-from sim_training.envs.registry import TASKS, task_type
-from sim_training.envs.rlbench.catalogue import ENTRIES, entry_of
-from sim_training.envs.rlbench.install import require_rlbench
-from sim_training.envs.rlbench.stored import find_episodes, read_demo
-from sim_training.envs.worlds import load_world
+import torch
+
+from mvmwm_core.errors import ConfigError
+from mvmwm_core.models.agent import Agent
+from mvmwm_core.policy.keypoints import ROBOT
+from sim_training.demos import demo_source
+from sim_training.envs.mujoco.task import MARKS
+from sim_training.envs.randomisation import Randomisation
 from sim_training.settings.config import TrainConfig
-from sim_training.settings.limits import check_batches, check_networks
-from sim_training.settings.relevance import unused_sections
-from sim_training.storage.run import is_run, spaces_of
-from sim_training.storage.starts import check_start
+from sim_training.storage.record import Record
+from sim_training.storage.warm_start import WarmStart
 
+MAX_BATCH_BYTES = 2**31
+"""This limits one rank's images in one batch. The paper's largest batch has 127 MiB."""
+MAX_WEIGHTS = 2 * 10**9
+"""The paper's agent has 35 million."""
 _log = logging.getLogger(__name__)
 
 
-def preflight(config: TrainConfig, out: Path, ranks: int) -> None:
-    new, demos = not is_run(out), config.demos.episodes
-    if new and config.demos.folder:
-        entry = entry_of(config.task)
-        episodes = find_episodes(config.demos.folder, entry)
-        read_demo(episodes[0], entry, config.all_cameras, config.env.image_size)
-        demos = min(demos, len(episodes))
-    if config.sim == "rlbench" and not config.offline:
-        _check_rlbench(config)
+def preflight(record: Record, start: WarmStart, ranks: int, is_new: bool) -> None:
+    config = record.config
+    _check_ranks(config, ranks, demo_source(config).check(is_new))
+    if is_new:
+        _check_batches(config, ranks)
+        _check_keypoints(record)
+        _check_networks(record, start)
+    for remark in unused_sections(config, record.randomisation):
+        _log.warning(remark)
+
+
+def unused_sections(config: TrainConfig, scene: Randomisation | None) -> Iterator[str]:
+    """Tell of a scene file's idle sections. They are allowed, as one file serves a whole lab."""
+    usual = Randomisation()
+    if scene and scene.camera != usual.camera and config.views not in ("wide", "mixed"):
+        yield f"{config.scene}: camera has no effect with --views {config.views}, only with wide"
+    if scene and scene.cups != usual.cups and config.task != "pick_cup":
+        yield f"{config.scene}: cups has no effect on the objects of {config.task}"
+
+
+def _check_ranks(config: TrainConfig, ranks: int, demos: int) -> None:
     if (demos or config.schedule.random_episodes) < ranks:
         raise ConfigError(f"each of the {ranks} ranks needs a demo, or else a random episode")
     if 0 < config.demos.stills < ranks:
@@ -37,30 +52,40 @@ def preflight(config: TrainConfig, out: Path, ranks: int) -> None:
             "a contrastive loss takes its negatives from the other sequences of a rank's batch, so "
             f"batch.sequences must be more than {ranks}"
         )
-    if new:
-        check_batches(config, ranks)
-        check_networks(config, spaces := spaces_of(config))
-        if config.init_from:
-            check_start(config, spaces)
-        if config.sim == "mujoco" and config.task not in TASKS:
-            _check_users_task(config)
-    for remark in unused_sections(config, load_world(config.scene)):
-        _log.warning(remark)
 
 
-def _check_users_task(config: TrainConfig) -> None:
-    kind, demos = task_type(config.task), config.demos
-    if demos.episodes or demos.relabel:
-        require_able_expert(config.task, kind)
-    if config.autoencoder.summary:
-        require_four_marks(config.task, kind)
+def _check_batches(config: TrainConfig, ranks: int) -> None:
+    clips = config.encoder.batch * config.clip.length if config.encoder_learns else 0
+    rows = (config.batch.sequences + config.batch.expert_sequences) * config.batch.length
+    for keys, images in {
+        "autoencoder.batch or autoencoder.clip_length": clips * len(config.all_cameras),
+        "batch.sequences or batch.length": rows * len(config.control_cameras),
+    }.items():
+        if (size := images * 3 * config.env.image_size**2 / ranks) > MAX_BATCH_BYTES:
+            raise ConfigError(
+                f"a batch would hold {size / 2**30:.1f} GiB of pictures, and the limit is "
+                f"{MAX_BATCH_BYTES >> 30}; lower env.image_size, {keys}"
+            )
 
 
-def _check_rlbench(config: TrainConfig) -> None:
-    alone = ". With --schedule.steps 0, a run learns from the stored demos alone"
-    try:
-        if config.task not in ENTRIES:
-            raise ConfigError(f"RLBench runs {', '.join(ENTRIES)} here, not {config.task}")
-        require_rlbench()
-    except MvmwmError as error:
-        raise ConfigError(f"{error}{alone if config.demos.folder else ''}") from error
+def _check_keypoints(record: Record) -> None:
+    encoder, count = record.config.encoder, record.spaces.keypoints
+    if encoder.keypoint_weight and encoder.keypoints > count:
+        raise ConfigError(f"autoencoder.keypoints can be at most the task's {count}")
+    # A bundle's keypoints are named by their places in a row: two, the marks, and the robot's.
+    if encoder.summary and (marks := count - 2 - len(ROBOT)) != MARKS:
+        task = record.config.task
+        raise ConfigError(f"the task {task} gives {marks} points as `marks`, not {MARKS}")
+
+
+def _check_networks(record: Record, start: WarmStart) -> None:
+    # Nothing is allocated on the meta device, but a pretrained backbone loads real weights.
+    with torch.device("cpu" if "frozen" in record.config.traits.split() else "meta"):
+        agent = Agent(record.config, record.spaces)
+    if (weights := sum(parameter.numel() for parameter in agent.parameters())) > MAX_WEIGHTS:
+        raise ConfigError(
+            f"the networks would have {weights / 1e9:.1f} billion weights, and the limit is "
+            f"{MAX_WEIGHTS / 1e9:.0f}; lower their widths or depths"
+        )
+    if start.name:
+        agent.require_fitting(start.weights, start.name)

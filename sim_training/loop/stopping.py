@@ -14,7 +14,7 @@ class StopRequest:
 
     def __init__(self) -> None:
         self.requested = 0
-        """The signal's number."""
+        """This is the signal's number, or 0 while there has been none."""
 
     def __enter__(self) -> "StopRequest":
         self._previous = {number: signal.signal(number, self._note) for number in _SIGNALS}
@@ -25,7 +25,7 @@ class StopRequest:
             signal.signal(number, handler)
 
     def leave(self) -> NoReturn:
-        """After saving. The signal may have gone to another rank only."""
+        """Call this after saving. The signal may have gone to another rank only."""
         _log.info("stopped and saved; the same command resumes")
         raise SystemExit(128 + (self.requested or signal.SIGTERM))
 

@@ -1,25 +1,19 @@
-"""One update of the autoencoder or of the rest: its batch, its retries and its reports."""
+"""One update of the encoder or of control, with its batch, its retries and its reports."""
 
 import logging
-from collections import defaultdict
-from typing import Literal
+from collections.abc import Callable
 
 import torch
 from safetensors.torch import save
 
 from mvmwm_core.errors import RunError
 from mvmwm_core.files import write_whole
-from mvmwm_core.learning.batch import Batch, Metrics
 from mvmwm_core.learning.learner import Learner, NonFiniteError
-from mvmwm_core.learning.representation import reconstruct
-from mvmwm_core.models.autoencoder import Autoencoder
+from mvmwm_core.models.batch import Batch, Metrics
 from mvmwm_core.video import tile
 from sim_training.loop.batches import Batches
-from sim_training.loop.team import Team
-from sim_training.storage.metrics import MetricsLog
+from sim_training.loop.checkpointing import CheckpointManager
 from sim_training.storage.run import Run
-
-Part = Literal["autoencoder", "world_model"]
 
 _LOG_UPDATES = 50
 _PICTURE_UPDATES = 1000
@@ -29,54 +23,62 @@ _log = logging.getLogger(__name__)
 
 class Updater:
     def __init__(
-        self, run: Run, team: Team, learner: Learner, batches: Batches, metrics: MetricsLog
+        self, run: Run, learner: Learner, batches: Batches, checkpoints: CheckpointManager
     ) -> None:
-        self._run, self._team, self._learner = run, team, learner
-        self._batches, self._metrics = batches, metrics
-        self._losses: dict[Part, list[Metrics]] = defaultdict(list)
+        self._run, self._learner, self._batches = run, learner, batches
+        self._checkpoints, self._metrics = checkpoints, checkpoints.metrics
+        self._losses: dict[str, list[Metrics]] = {"autoencoder": [], "world_model": []}
+        self.encoder_updates = self._count("autoencoder")
+        self.control_updates = self._count("world_model")
 
-    def count(self, part: Part) -> int:
-        optimiser = self._learner.optimisers.get(part)  # Not every method has an autoencoder.
-        return int(optimiser.updates) if optimiser else 0
+    def update_encoder(self) -> None:
+        clips, losses = self._retry(self._batches.clips, self._learner.update_encoder)
+        self.encoder_updates = count = self._count("autoencoder")
+        ends_phase = self._ends_phase(count, self._run.config.encoder_updates)
+        self._report("autoencoder", count, losses, ends_phase)
+        if ends_phase or count % _PICTURE_UPDATES == 0:
+            panels = self._learner.agent.encoder.backbone.illustrate(clips["pictures"][:2])
+            if panels is not None:
+                self._metrics.write_picture("reconstruction", count, tile(panels.cpu().numpy()))
+        self._checkpoints.maybe_checkpoint()
 
-    def update(self, part: Part, pretraining: bool) -> None:
+    def update_control(self) -> None:
+        due = self._run.config.control_updates
+        pretraining = self.control_updates < due(0)
+        _, losses = self._retry(
+            lambda: self._batches.sequences(pretraining), self._learner.update_control
+        )
+        self.control_updates = count = self._count("world_model")
+        self._report("world_model", count, losses, self._ends_phase(count, due))
+        self._checkpoints.maybe_checkpoint()
+
+    def _retry(
+        self, draw: Callable[[], Batch], update: Callable[[Batch], Metrics]
+    ) -> tuple[Batch, Metrics]:
+        """Draw batches until one gives an update that is finite."""
         for _ in range(_MAX_SKIPPED):
             try:
-                if part == "autoencoder":
-                    batch = self._batches.clips()
-                    self._losses[part].append(self._learner.update_representation(batch))
-                else:
-                    batch = self._batches.sequences(pretraining)
-                    self._losses[part].append(self._learner.update_control(batch))
-                self._report(part, batch)
-                return
+                return (batch := draw()), update(batch)
             except NonFiniteError as error:
                 _log.warning("skipped an update: %s", error)
                 self._batches.forget()
-        path = self._run.folder / f"non_finite_batch-{self._team.rank}.safetensors"
+        path = self._run.folder / f"non_finite_batch-{self._checkpoints.ranks.rank}.safetensors"
         write_whole(path, save({key: value.contiguous() for key, value in batch.items()}))
         raise RunError(
             f"{_MAX_SKIPPED} updates in a row were not finite; the last batch is in {path}, "
             "and the last checkpoint stays as it is"
         )
 
-    def _report(self, part: Part, batch: Batch) -> None:
-        config, updates, losses = self._run.record.config, self.count(part), self._losses[part]
-        schedule = config.schedule
-        phase_ends = {
-            "autoencoder": (schedule.autoencoder_updates, schedule.all_autoencoder_updates),
-            "world_model": (schedule.control_updates, schedule.all_control_updates),
-        }
-        last = updates in phase_ends[part]
-        if last or updates % _LOG_UPDATES == 0:
-            means = {
-                key: torch.stack([row[key] for row in losses]).mean().item() for key in losses[0]
-            }
-            self._metrics.write(part, updates, means)
-            losses.clear()
-        model, due = self._learner.agent.autoencoder, last or updates % _PICTURE_UPDATES == 0
-        if part == "autoencoder" and due and isinstance(model, Autoencoder):
-            # A row each of the frames, what is shown of them, and their reconstruction.
-            panels = reconstruct(model, config.autoencoder, batch["pictures"][:2])
-            picture = tile(panels.flatten(1, 3).cpu().numpy())
-            self._metrics.write_picture("reconstruction", updates, picture)
+    def _count(self, name: str) -> int:
+        optimiser = self._learner.optimisers.get(name)  # Not every method's encoder learns.
+        return int(optimiser.updates) if optimiser else 0
+
+    def _ends_phase(self, count: int, due: Callable[[int], int]) -> bool:
+        return count in (due(0), due(self._run.config.schedule.steps))
+
+    def _report(self, group: str, count: int, losses: Metrics, ends_phase: bool) -> None:
+        (rows := self._losses[group]).append(losses)
+        if ends_phase or count % _LOG_UPDATES == 0:
+            means = {key: torch.stack([row[key] for row in rows]).mean().item() for key in losses}
+            self._metrics.write(group, count, means)
+            rows.clear()

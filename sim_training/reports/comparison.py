@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -13,15 +13,14 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, PercentFormatter
 from scipy.stats import bootstrap, t
 
+from mvmwm_core.episodes import Array
 from mvmwm_core.errors import RunError
 from mvmwm_core.settings import Tree
-from sim_training.playing.rollout import Array
-from sim_training.storage.run import METRICS, Run, settings_of
-
-Metric = Literal["success_rate", "mean_return"]
+from sim_training.envs.spec import Metric
+from sim_training.storage.run import METRICS, Run
 
 LAST = 5
-"""Evaluations that a run's score is the mean of."""
+"""A run's score is the mean of this many evaluations."""
 _HEADLINES = ("method", "learner", "sim", "preset", "setup", "cameras", "views")
 _FOLLOW_THE_TASK = ("env.max_steps", "demos.max_steps", "schedule.random_episodes")
 _COLUMNS = 3
@@ -40,7 +39,7 @@ class _Row(msgspec.Struct):
 
 @dataclass(frozen=True, eq=False)
 class Curve:
-    """One run's evaluations."""
+    """A curve has one run's evaluations."""
 
     run: Run
     task: str
@@ -56,15 +55,15 @@ class Curve:
             rows = msgspec.json.Decoder(_Row).decode_lines(run.metrics())
         except msgspec.DecodeError as error:
             raise RunError(f"{folder / METRICS} is damaged: {error}") from error
-        config = run.record.config
+        config = run.config
         # A run that never acts while it learns, as an imitator's, is evaluated only at its export.
         group = "evaluation" if config.schedule.steps else "export"
-        metric: Metric = "mean_return" if config.is_game else "success_rate"
+        metric = config.env_spec().metric
         points = [(row.step, getattr(row, metric)) for row in rows if row.group == group]
         if not points:
             raise RunError(f"the run {folder} has not been evaluated yet")
         steps, scores = np.transpose(points)
-        return cls(run, config.task, settings_of(config, run.record.world), steps, scores, metric)
+        return cls(run, config.task, run.record.settings, steps, scores, metric)
 
 
 def grouped(curves: Sequence[Curve]) -> dict[str, list[Curve]]:
@@ -78,14 +77,14 @@ def grouped(curves: Sequence[Curve]) -> dict[str, list[Curve]]:
         key for key in _FOLLOW_THE_TASK if all(len(_by_values(runs, [key])) == 1 for runs in tasks)
     }
     telling: list[str] = []
-    for key in (*_HEADLINES, *sorted(curves[0].settings.keys() - ignored)):
+    for key in (*_HEADLINES, *sorted({key for c in curves for key in c.settings} - ignored)):
         if len(_by_values(curves, [*telling, key])) > len(_by_values(curves, telling)):
             telling.append(key)
     return _by_values(curves, telling or ["method"])
 
 
 def comparable(groups: dict[str, list[Curve]]) -> dict[str, list[Curve]]:
-    """The groups, if all ran on the same tasks. Otherwise their means would say more of the tasks
+    """Keep the groups if all ran on the same tasks. Otherwise their means would say more of tasks
     than of the groups, so each is split by task."""
     if len({frozenset(curve.task for curve in curves) for curves in groups.values()}) == 1:
         return groups
@@ -126,7 +125,7 @@ def summary(
 
 
 def _margin(scores: Sequence[Array]) -> float:
-    """Student's t with Welch's degrees of freedom. The paper's bootstrap never reaches beyond the
+    """Use Student's t with Welch's degrees of freedom. The paper's bootstrap never goes beyond the
     runs that it has, so with a few of them it misses the true mean far more often than 5%."""
     counts = np.array([len(runs) for runs in scores])
     variances = np.array([runs.var(ddof=1) for runs in scores]) / counts
@@ -137,7 +136,7 @@ def _margin(scores: Sequence[Array]) -> float:
 
 
 def draw_curves(groups: dict[str, list[Curve]]) -> Figure:
-    """A panel for each task: each group's mean, and a band from its worst to its best run,
+    """Draw a panel for each task: each group's mean, and a band from its worst to its best run,
     as far as all of its runs have come."""
     tasks = sorted({curve.task for curves in groups.values() for curve in curves})
     metric = next(iter(groups.values()))[0].metric
@@ -179,7 +178,7 @@ def _with_versions(curves: Sequence[Curve]) -> list[Curve]:
 
 def _by_values(curves: Sequence[Curve], keys: Sequence[str]) -> dict[str, list[Curve]]:
     def name(curve: Curve) -> str:
-        return ", ".join(f"{k}={curve.settings[k]}" for k in keys if curve.settings[k] is not None)
+        return ", ".join(f"{k}={v}" for k in keys if (v := curve.settings.get(k)) is not None)
 
     return _by(curves, lambda curve: name(curve) or "the others")
 

@@ -1,1 +1,1 @@
-"""What a run is: its config, and the presets, recipes and checks that make one."""
+"""A run's settings: their classes, the presets, and the checks on what users type."""

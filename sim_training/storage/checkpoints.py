@@ -6,26 +6,22 @@ A file that the manifest doesn't list may be the user's, so it is neither replac
 import hashlib
 import itertools
 import logging
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import msgspec
-import torch
 from safetensors.torch import load, save
 from torch import Tensor
 
 from mvmwm_core.errors import RunError
 from mvmwm_core.files import write_whole
 from mvmwm_core.learning.learner import owned_by
-from mvmwm_core.models.agent import Agent
 
 _MANIFEST = "manifest.json"
 _log = logging.getLogger(__name__)
 
 
 class Progress(msgspec.Struct):
-    """What a run has done, beyond what its episodes and optimisers count."""
+    """A run has done this much, beyond what its episodes and optimisers count."""
 
     seconds: float = 0.0
     evaluations: int = 0
@@ -54,7 +50,7 @@ class Checkpoints:
 
     @property
     def exported(self) -> bool:
-        """Whether one was saved after the run's export, even if it is damaged now."""
+        """A checkpoint was saved after the run's export, even if it is damaged now."""
         return any(entry.progress.exported for entry in self._entries())
 
     def begin(self) -> None:
@@ -64,7 +60,7 @@ class Checkpoints:
             write_whole(self._folder / _MANIFEST, b"[]")
 
     def load(self) -> tuple[dict[str, Tensor], Progress] | None:
-        """The newest checkpoint that is whole; None if none was ever written."""
+        """Load the newest checkpoint that is whole, or return None if none was ever written."""
         entries = self._entries()
         for entry in entries:
             path = self._folder / entry.name
@@ -111,20 +107,8 @@ def _name(number: int) -> str:
 
 
 def last_weights(run: Path) -> dict[str, Tensor]:
-    """The agent's, in a run's last checkpoint."""
+    """Read the agent's weights from a run's last checkpoint."""
     checkpoint = Checkpoints(run / "checkpoints").load()
     if checkpoint is None:
         raise RunError(f"{run} has no checkpoint: none was saved yet, or they were removed")
     return owned_by("agent", checkpoint[0])
-
-
-def give_weights(agent: Agent, weights: Mapping[str, Any], source: object) -> None:
-    theirs, ours = (
-        {k: tuple(v.shape) for k, v in w.items()} for w in (weights, agent.state_dict())
-    )
-    if unlike := [name for name in ours | theirs if ours.get(name) != theirs.get(name)]:
-        raise RunError(
-            f"the networks of {source} have other sizes: {unlike[0]} is {theirs.get(unlike[0])} "
-            f"there and {ours.get(unlike[0])} here"
-        )
-    agent.load_state_dict({name: torch.as_tensor(value) for name, value in weights.items()})

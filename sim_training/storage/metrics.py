@@ -2,21 +2,21 @@
 
 import json
 import os
+import threading
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
-from tensorboard.compat.proto.event_pb2 import Event
-from tensorboard.compat.proto.summary_pb2 import Summary
-from tensorboard.summary.writer.record_writer import RecordWriter
+from torch.utils.tensorboard import SummaryWriter
 
 from mvmwm_core.files import write_whole
-from mvmwm_core.video import Picture, encode_png
+from mvmwm_core.video import Picture, decode_png, encode_png
 from sim_training.storage.run import METRICS, Run
+
+_MIRROR_SUFFIX = ".mvmwm"
 
 
 class MetricsLog:
-    """Writes at once and in this thread, so that a full disk is an error where it happens."""
+    """Flushes each row at once, so that a full disk is an error where it happens."""
 
     def __init__(
         self, run: Run, keep_bytes: int | None, seconds: Callable[[], float], writes: bool = True
@@ -32,12 +32,14 @@ class MetricsLog:
         kept = run.metrics(keep_bytes)
         self._rows = (run.folder / METRICS).open("ab")
         self._rows.truncate(len(kept))
-        self._events = RecordWriter(
-            (run.subfolder("tensorboard") / "events.out.tfevents").open("wb")
-        )
-        self._events.write(Event(file_version="brain.Event:2").SerializeToString())
+        folder = run.subfolder("tensorboard")
+        for mirror in (folder / "events.out.tfevents", *folder.glob(f"*{_MIRROR_SUFFIX}")):
+            mirror.unlink(missing_ok=True)
+        threading.excepthook = _ignore_failed_writes
+        self._events = SummaryWriter(str(folder), filename_suffix=_MIRROR_SUFFIX)
         for line in kept.splitlines():
             self._mirror(json.loads(line))
+        self._events.flush()
 
     def write(self, group: str, step: int, values: dict[str, Any]) -> None:
         if self._writes:
@@ -45,6 +47,7 @@ class MetricsLog:
             self._rows.write(json.dumps(row).encode() + b"\n")
             self._rows.flush()
             self._mirror(row)
+            self._events.flush()
 
     def write_picture(self, group: str, step: int, picture: Picture) -> None:
         if self._writes:
@@ -63,13 +66,15 @@ class MetricsLog:
                 self._events.close()
 
     def _mirror(self, row: dict[str, Any]) -> None:
-        group, summary = row["group"], Summary()
+        group, step, seconds = row["group"], row["step"], row["seconds"]
         for key in row.keys() - {"group", "step", "seconds"}:
             if key != "picture":
-                summary.value.add(tag=f"{group}/{key}", simple_value=row[key])
-            elif (path := Path(self._run.folder, row[key])).is_file():
-                image = Summary.Image(encoded_image_string=path.read_bytes())
-                summary.value.add(tag=group, image=image)
-        event = Event(wall_time=row["seconds"], step=row["step"], summary=summary)
-        self._events.write(event.SerializeToString())
-        self._events.flush()
+                self._events.add_scalar(f"{group}/{key}", row[key], step, seconds)
+            elif (path := self._run.folder / row[key]).is_file():
+                self._events.add_image(group, decode_png(path.read_bytes()), step, seconds, "HWC")
+
+
+def _ignore_failed_writes(failure: threading.ExceptHookArgs) -> None:
+    """TensorBoard's thread would print the traceback of an error that `flush` raises again."""
+    if not isinstance(failure.exc_value, OSError):
+        threading.__excepthook__(failure)

@@ -4,21 +4,20 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from functools import cache
-from itertools import accumulate
 from pathlib import Path
 from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 from safetensors.numpy import save
 
+from mvmwm_core.episodes import Episode
 from mvmwm_core.errors import RunError
 from mvmwm_core.files import write_whole
-from sim_training.loop.team import Team
-from sim_training.playing.rollout import Episode
-from sim_training.storage.rows import Allocate, EpisodeFile
+from sim_training.distributed import DistributedContext
+from sim_training.storage.episode_file import EpisodeFile
 
 Source = Literal["still", "demo", "random", "policy"]
-"""Who played an episode; stills are demos whose frames don't belong together."""
+"""This says who played an episode. Stills are demos whose frames don't belong together."""
 
 _NAME = re.compile(rf"({'|'.join(get_args(Source))})-(\d+)-(\d+)\.safetensors")
 
@@ -39,41 +38,40 @@ class Segment(NamedTuple):
     episode: Stored
     start: int
     stop: int
+    first_view: int = 0
 
 
 class Replay:
     """Nothing is evicted, and no row is kept in memory: the page cache holds what fits."""
 
-    def __init__(self, folder: Path, team: Team) -> None:
-        self._folder, self.team = folder, team
+    def __init__(self, folder: Path, ranks: DistributedContext) -> None:
+        self._folder, self.ranks = folder, ranks
         self._file = cache(lambda episode: EpisodeFile(folder / episode.name))
         names = map(_NAME.fullmatch, sorted(os.listdir(folder)))
         self.found = [Stored(m[1], int(m[2]), int(m[3])) for m in names if m]
-        """All ranks' episodes, as they were on opening."""
+        """These are all ranks' episodes, as they were on opening."""
         self.episodes: list[Stored] = []
-        """This rank's shard."""
+        """These are this rank's episodes, other than its stills."""
         self.demos: list[Stored] = []
-        """The expert buffer; its episodes are in the main one too."""
+        """This is the expert buffer. Its episodes are in the main one too."""
         self.stills: list[Stored] = []
-        """In neither of those."""
         for episode in self.found:
-            if team.owns(episode.number):
+            if ranks.owns(episode.number):
                 self._list(episode)
 
     def add(self, source: Source, number: int, episode: Episode) -> None:
-        stored = Stored(source, number, len(episode["reward"]))
+        stored = Stored(source, number, len(episode["pictures"]))
         write_whole(self._folder / stored.name, save(episode))
         self._list(stored)
 
-    def rows(
-        self, segments: Sequence[Segment], views: Sequence[slice], allocate: Allocate = np.empty
-    ) -> Episode:
-        """The segments end to end, each seen through its `views` and starting with `is_first`."""
-        *firsts, total = accumulate((stop - start for _, start, stop in segments), initial=0)
-        rows = self._file(segments[0].episode).empty(total, views[0], allocate)
-        for (episode, start, stop), seen, first in zip(segments, views, firsts, strict=True):
-            self._file(episode).read(range(start, stop), seen, rows, first)
-        return rows | {"is_first": np.isin(np.arange(total), firsts)}
+    def read(self, segments: Sequence[Segment], rows: Episode) -> None:
+        """Fill the columns of `rows` with the segments end to end, each marked by `is_first`."""
+        stored, filled = {name: rows[name] for name in rows if name != "is_first"}, 0
+        rows["is_first"][:] = False
+        for episode, start, stop, first_view in segments:
+            part = slice(filled, filled + stop - start)
+            self._file(episode).read(start, first_view, {k: v[part] for k, v in stored.items()})
+            rows["is_first"][filled], filled = True, part.stop
 
     def _list(self, episode: Stored) -> None:
         (self.stills if episode.source == "still" else self.episodes).append(episode)
@@ -84,7 +82,7 @@ class Replay:
 def sample_sequences(
     episodes: Sequence[Stored], count: int, length: int, rng: np.random.Generator
 ) -> list[Segment]:
-    """Segments that, end to end, fill `count` sequences, and never run from one into the next.
+    """Draw segments that, end to end, fill `count` sequences, and never run into the next one.
 
     Episodes are drawn uniformly, whatever their length, so short ones need no padding. As in the
     paper, an episode's last possible start is twice as likely as any other.
@@ -106,7 +104,7 @@ def sample_sequences(
 def sample_clips(
     episodes: Sequence[Stored], count: int, length: int, rng: np.random.Generator
 ) -> list[Segment]:
-    """Runs of consecutive frames, each within one episode."""
+    """Draw runs of consecutive frames, each within one episode."""
     clips = []
     for episode in _long_enough(episodes, count, length, rng):
         start = int(rng.integers(episode.rows - length + 1))
@@ -117,7 +115,7 @@ def sample_clips(
 def sample_pairs(
     episodes: Sequence[Stored], count: int, gap: int, rng: np.random.Generator
 ) -> list[Segment]:
-    """Single frames, each two of one episode and at least `gap` steps apart."""
+    """Draw single frames, each two of one episode and at least `gap` steps apart."""
     frames = []
     for episode in _long_enough(episodes, count, gap + 1, rng):
         first, second = sorted(rng.choice(episode.rows - gap + 1, 2, replace=False).tolist())

@@ -14,7 +14,7 @@ _log = logging.getLogger(__name__)
 
 
 def is_finished(run: Run, checkpoints: Checkpoints) -> bool:
-    """Its metrics or its checkpoints tell of its export, and the policy is still there."""
+    """A run is finished if its metrics or checkpoints tell of an export that is still there."""
     if not (_has_policy(run) and (_measured_export(run) or checkpoints.exported)):
         return False
     Bundle.load(run.policy)  # To tell of any damage.
@@ -22,7 +22,7 @@ def is_finished(run: Run, checkpoints: Checkpoints) -> bool:
 
 
 def resume_from(run: Run, checkpoints: Checkpoints) -> tuple[dict[str, Tensor], Progress] | None:
-    """The checkpoint of an unfinished run; None if it has never had one."""
+    """Load the checkpoint of an unfinished run, or return None if it has never had one."""
     checkpoint = checkpoints.load()
     anew = (
         f"choose another --out, or move checkpoints/, policy/ and {METRICS} away to learn again "

@@ -4,7 +4,7 @@ import torch
 from mvmwm_core.config import Spaces
 from mvmwm_core.models.agent import Agent
 from mvmwm_core.settings import overlay
-from sim_training.settings.presets import preset_config
+from sim_training.settings.resolve import preset_config
 
 
 @pytest.fixture(autouse=True)
@@ -31,8 +31,9 @@ def sequences():
         "is_first": torch.arange(6).expand(shape) == 0,
         "terminal": torch.rand(shape) < 0.2,
         "expert": torch.randn(*shape, 4).sign(),
-        "clone": torch.arange(3)[:, None].expand(shape) == 2,
+        "has_expert": torch.arange(3)[:, None].expand(shape) == 2,
         "state": torch.randn(*shape, 3),
+        **dict.fromkeys(("has_reward", "has_state"), torch.ones(shape, dtype=bool)),
     }
 
 
@@ -43,4 +44,5 @@ def clips():
         "reward": torch.rand(2, 4),
         "state": torch.randn(2, 4, 3),
         "keypoints": torch.rand(2, 4, 2, 2, 2) - 0.5,
+        **dict.fromkeys(("has_reward", "has_state", "has_keypoints"), torch.ones(2, 4, dtype=bool)),
     }

@@ -6,10 +6,11 @@ import torch
 from mvmwm_core.config import AugmentConfig, AutoencoderConfig
 from mvmwm_core.learning.augment import augment
 from mvmwm_core.learning.representation import keypoint_loss, location_losses
-from mvmwm_core.models.autoencoder import IMAGENET, Pixels, patchify, unpatchify
-from mvmwm_core.models.keypoints import Summary, locate
+from mvmwm_core.models.autoencoder import patchify, unpatchify
+from mvmwm_core.models.encoder_heads import Summary, locate
 from mvmwm_core.models.layers import attend, position_code
 from mvmwm_core.models.masking import kept_count, sample_gaps, sample_kept
+from mvmwm_core.models.vit import IMAGENET, Pixels
 
 
 @pytest.mark.parametrize(
@@ -42,7 +43,7 @@ def test_kept_tokens_are_uniform_with_no_quota_for_a_frame():
 
 def test_nothing_masked_reaches_the_decoder(make_agent):
     agent = make_agent()
-    model = agent.autoencoder
+    model = agent.encoder.backbone
     tokens, kept = torch.randn(1, 4, 2, 36, 16), torch.tensor([[3, 100, 287]])
     gaps = sample_gaps(agent.config.autoencoder, kept, 2, 36)
 
@@ -101,7 +102,7 @@ def test_the_keypoint_loss_is_zero_only_for_right_votes():
     point = torch.tensor([[0.5, -0.25]])  # Column 4.5 and row 2.25 of the grid.
     offsets = torch.tensor([[4 - column, 1.75 - row] for row in range(6) for column in range(6)])
     votes = torch.cat([-2 * offsets.square().sum(1, keepdim=True), offsets], dim=1)[:, None]
-    assert keypoint_loss(votes, point) == pytest.approx(0, abs=1e-5)
+    assert keypoint_loss(votes, point).item() == pytest.approx(0, abs=1e-5)
     assert keypoint_loss(votes, point.flip(-1)) > 1
     assert keypoint_loss(votes, point + 1) == 0
 
@@ -112,12 +113,16 @@ def vote(row, column, offset, logit=20.0):
     return votes.flatten(0, 1)
 
 
+def losses(votes, point):
+    return [loss.item() for loss in location_losses(votes, point)]
+
+
 def test_a_keypoint_is_where_the_surest_patch_says_and_in_view_if_any_is_sure():
     point = torch.tensor([[0.5, -0.25]])
     assert torch.allclose(locate(vote(2, 4, (0, -0.25)))[0], point, atol=1e-6)
-    assert location_losses(vote(2, 4, (0.5, -0.25)), point) == pytest.approx((0.5, 0), abs=1e-5)
-    assert location_losses(vote(2, 4, (0, 0)), point + 1) == pytest.approx((0, 20), abs=1e-5)
-    assert location_losses(vote(2, 4, (0, 0), -20), point + 1) == pytest.approx((0, 0), abs=1e-5)
+    assert losses(vote(2, 4, (0.5, -0.25)), point) == pytest.approx((0.5, 0), abs=1e-5)
+    assert losses(vote(2, 4, (0, 0)), point + 1) == pytest.approx((0, 20), abs=1e-5)
+    assert losses(vote(2, 4, (0, 0), -20), point + 1) == pytest.approx((0, 0), abs=1e-5)
 
 
 def test_the_summary_ignores_the_place_of_a_keypoint_that_is_out_of_view():

@@ -45,7 +45,7 @@ def test_samples_carry_the_gradient_of_the_mean():
 def test_kl_balance_keeps_the_value_and_splits_the_gradient():
     q, p = torch.randn(2, 5, 3, 4, requires_grad=True)
     plain = kl_divergence(Categorical(logits=q), Categorical(logits=p)).sum(-1)
-    balanced = latents.Categorical(4).balanced_kl(q, p, 0.8)
+    balanced = latents.balanced_kl(latents.Categorical(4), q, p, 0.8)
     torch.testing.assert_close(balanced, plain)
     plain_q, plain_p = torch.autograd.grad(plain.sum(), (q, p))
     ours_q, ours_p = torch.autograd.grad(balanced.sum(), (q, p))
@@ -84,7 +84,7 @@ def test_the_gaussian_latent_is_pytorchs_normal():
     normal_q, normal_p = (Normal(s[..., 0], s[..., 1].exp().log1p() + 0.1) for s in (q, p))
     latent = latents.Gaussian()
     expected = kl_divergence(normal_q, normal_p).sum(-1)
-    torch.testing.assert_close(latent.balanced_kl(q, p, None), expected)
+    torch.testing.assert_close(latents.balanced_kl(latent, q, p, None), expected)
     assert latent.draw(q, sample=False).equal(normal_q.mean)
     samples = latent.draw(q.expand(20_000, -1, -1, -1), sample=True)
     torch.testing.assert_close(samples.std(0), normal_q.stddev, rtol=0.03, atol=0)

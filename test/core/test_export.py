@@ -38,7 +38,8 @@ def test_onnx_acts_as_the_agent_does_through_whole_episodes(exported):
 
 
 @pytest.mark.parametrize(
-    "part", ["autoencoder.encoder.blocks", "world_model.rssm.gates", "actor", "world_model.decoder"]
+    "part",
+    ["encoder.backbone.encoder.blocks", "world_model.rssm.gates", "actor", "world_model.decoder"],
 )
 def test_parity_fails_when_any_network_differs(exported, part):
     agent = copy.deepcopy(exported[0])

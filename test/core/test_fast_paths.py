@@ -2,7 +2,6 @@
 
 import copy
 from contextlib import contextmanager, nullcontext
-from typing import get_args
 
 import pytest
 import torch
@@ -10,18 +9,19 @@ from torch.nn import functional as F
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from mvmwm_core.config import Method, Spaces
+from mvmwm_core.config import Spaces
 from mvmwm_core.learning.compiled import WARM_UP_CALLS, CompiledParts, Graphs
 from mvmwm_core.learning.dynamics import dynamics_loss
 from mvmwm_core.learning.learner import Learner, NonFiniteError
-from mvmwm_core.learning.representation import representation_loss
+from mvmwm_core.methods import METHODS
+from mvmwm_core.models import onednn
 from mvmwm_core.models.agent import Agent
 from mvmwm_core.models.autoencoder import patchify
 from mvmwm_core.models.distributions import symlog
 from mvmwm_core.models.linear import Linear, looped
 from mvmwm_core.models.masking import sample_gaps, sample_kept
 from mvmwm_core.settings import overlay
-from sim_training.settings.presets import preset_config
+from sim_training.settings.resolve import preset_config
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 SCHEDULED = {"lr": 3e-3, "warmup": 3, "anneal": 0.6, "muon": True}
@@ -61,11 +61,11 @@ def test_decoding_equal_mask_tokens_once_changes_no_loss_or_gradient(
 ):
     changes = {"shared_views": shared_views, "view_masking": view_masking, "mask_ratio": 0.5}
     agent = make_agent(autoencoder=changes | {"decoder_depth": 2})
-    model, config = agent.autoencoder, agent.config.autoencoder
+    model, config = agent.encoder.backbone, agent.config.autoencoder
     torch.manual_seed(1)
     kept = sample_kept(config, 2, 2, 36, torch.device("cpu"))
     torch.manual_seed(1)
-    ours = with_gradients(representation_loss(model, config, clips)[0], model)
+    ours = with_gradients(sum(model.losses(clips).values()), model)
     plain = with_gradients(plain_representation_loss(model, clips, kept), model)
     torch.testing.assert_close(ours, plain, rtol=1e-4, atol=1e-6)
 
@@ -106,6 +106,18 @@ def test_onednn_takes_the_gradient_of_a_sum_which_has_no_memory_of_its_own():
     torch.testing.assert_close(ours, plain, rtol=1e-4, atol=1e-4)
 
 
+def test_onednn_works_in_this_pytorch_where_that_has_mkl():
+    assert onednn.works() == torch.backends.mkl.is_available()
+
+
+@pytest.mark.parametrize("changed", [None, lambda x, *_: x.new_zeros(len(x), 4)])
+def test_a_pytorch_whose_private_operator_is_gone_or_wrong_still_trains(monkeypatch, changed):
+    monkeypatch.setattr(torch.ops.mkldnn, "_linear_pointwise", changed)
+    monkeypatch.setattr(onednn, "works", onednn.works.__wrapped__)
+    layer, x = Linear(1024, 512), torch.randn(40, 1024)
+    torch.testing.assert_close(layer(x), F.linear(x, layer.weight, layer.bias))
+
+
 @pytest.mark.parametrize("change", ["one gradient a loop", "compiled"])
 def test_the_world_models_loss_and_gradients_stay_the_same(make_agent, sequences, change):
     agent = make_agent()
@@ -129,7 +141,7 @@ def test_bfloat16_gives_float32s_losses(make_agent, clips, summary):
     def losses(precision):
         learner = Learner(copy.deepcopy(agent), 1, 1, precision)
         torch.manual_seed(1)
-        return {name: loss.item() for name, loss in learner.update_representation(clips).items()}
+        return {name: loss.item() for name, loss in learner.update_encoder(clips).items()}
 
     assert losses("bfloat16") == pytest.approx(losses("float32"), rel=0.03, abs=0.005)
 
@@ -198,8 +210,7 @@ def taped(monkeypatch):
 
 
 def graphed(learner):
-    graphs = Graphs()
-    learner._work = {name: graphs.of(work) for name, work in learner._work.items()}
+    learner.graphs = Graphs()
     return learner
 
 
@@ -207,12 +218,12 @@ def train(learner, clips, sequences):
     """Seven rounds on changing data; the sixth is not finite."""
     torch.manual_seed(1)
     metrics = []
-    last = learner.agent.world_model.rssm.initial(2)._asdict()
-    last["action"] = torch.zeros(2, 4, device=learner.device)
+    state = learner.agent.world_model.rssm.initial(2)
+    action = torch.zeros(2, 4, device=learner.device)
     for number in range(7):
         scale = float("nan") if number == 5 else 1 + number
         for update, batch in (
-            (learner.update_representation, clips),
+            (learner.update_encoder, clips),
             (learner.update_control, sequences),
         ):
             batch = {key: value.to(learner.device) for key, value in batch.items()}
@@ -220,8 +231,9 @@ def train(learner, clips, sequences):
                 metrics.append(update(batch | {"reward": batch["reward"] * scale}))
         pictures = clips["pictures"][:, :, :1].to(learner.device) // (1 + number)
         is_first = torch.tensor([number == 0, number % 4 == 0], device=learner.device)
-        last = learner.act(last | {"pictures": pictures[:, 0], "is_first": is_first}, True)
-        metrics += [learner.encode(pictures), last["action"]]
+        rows = {"pictures": pictures[:, 0], "is_first": is_first, "action": action}
+        state, action = learner.act(state, rows, True)
+        metrics += [learner.encode(pictures), action]
     return metrics, learner.state_dict()
 
 
@@ -235,22 +247,33 @@ def test_replayed_updates_are_the_plain_ones_and_never_wait(make_agent, clips, s
 
 
 @pytest.mark.parametrize(
-    ("method", "kind"), [*((method, "rl") for method in get_args(Method)), ("mvmwm", "bc")]
+    ("method", "kind"), [*((method, "rl") for method in METHODS), ("mvmwm", "bc")]
 )
 def test_every_method_can_be_recorded(method, kind, frozen_models, clips, sequences, taped):
     config = preset_config("debug", method=method, learner=kind)
-    config = overlay(config, {"frozen": {"name": str(frozen_models.get(method, ""))}}, "test")
+    if method in frozen_models:
+        config = overlay(config, {"frozen": {"name": str(frozen_models[method])}}, "test")
     agent = Agent(config, Spaces(96, 2, 1, 4))
     learner = graphed(Learner(agent, 6, 6, "bfloat16"))
-    length = 2 if method == "tcn" else config.autoencoder.clip_length
+    length = config.clip.length
     pictures = torch.randint(256, (3, 6, 1, 96, 96, 3), dtype=torch.uint8)
-    last = agent.world_model.rssm.initial(3)._asdict() | {"action": torch.zeros(3, 4)}
+    rows = {"pictures": pictures[:, 0], "action": torch.zeros(3, 4), "is_first": torch.ones(3) > 0}
     for _ in range(WARM_UP_CALLS + 1):
         if "autoencoder" in learner.optimisers:
-            learner.update_representation({k: v[:, :length] for k, v in clips.items()})
+            learner.update_encoder({k: v[:, :length] for k, v in clips.items()})
         learner.update_control(sequences | {"tokens": learner.encode(pictures)})
-        learner.act(last | {"pictures": pictures[:, 0], "is_first": torch.ones(3).bool()}, False)
+        learner.act(agent.world_model.rssm.initial(3), rows, False)
     assert len(taped) == 3 + ("autoencoder" in learner.optimisers) + (kind == "rl")
+
+
+def test_exploring_and_acting_are_two_graphs(make_agent, taped):
+    learner = graphed(Learner(agent := make_agent(), 1, 1, "float32"))
+    rows = {"pictures": torch.zeros(2, 1, 96, 96, 3), "action": torch.zeros(2, 4)}
+    inputs = agent.world_model.rssm.initial(2), rows | {"is_first": torch.ones(2) > 0}
+    calls = range(WARM_UP_CALLS + 3)
+    actions = torch.stack([learner.act(*inputs, on)[1] for _ in calls for on in (False, True)])
+    assert len(taped) == 2
+    assert (len(actions[::2].unique(dim=0)), len(actions[1::2].unique(dim=0))) == (1, len(calls))
 
 
 def test_only_the_updates_are_compiled(make_agent):
@@ -258,9 +281,9 @@ def test_only_the_updates_are_compiled(make_agent):
     parts = CompiledParts(agent, lambda graph, _: compiled.append(graph) or graph.forward)
     pictures = torch.zeros(1, 1, 96, 96, 3)
     with parts.in_use():
-        agent.autoencoder(pictures)
+        agent.encoder(pictures)
     assert len(compiled) == 1
-    agent.autoencoder(pictures.expand(5, -1, -1, -1, -1))
+    agent.encoder(pictures.expand(5, -1, -1, -1, -1))
     assert len(compiled) == 1
 
 

@@ -10,6 +10,7 @@ from mvmwm_core.learning.behaviour import behaviour_losses, imagine, lambda_retu
 from mvmwm_core.learning.dynamics import dynamics_loss
 from mvmwm_core.learning.learner import Learner, NonFiniteError
 from mvmwm_core.learning.optimiser import Optimiser
+from mvmwm_core.learning.representation import representation_loss
 from mvmwm_core.models.rssm import State
 
 
@@ -83,6 +84,34 @@ def test_only_marked_rows_are_cloned(make_agent, sequences):
     assert all(new != old for new, old in zip(cloning(), before, strict=True))
 
 
+@pytest.mark.parametrize("label", ["reward", "state", "keypoints", "expert"])
+def test_a_label_counts_only_in_the_rows_that_have_it(make_agent, clips, sequences, label):
+    heads = {"state_weight": 1, "keypoint_weight": 1, "summary": True}
+    agent = make_agent(autoencoder=heads, world_model={"state_weight": 1})
+    sequences["tokens"] = torch.randn(3, 6, 1, agent.encoder.layout.channels)
+
+    def losses(changed_row):
+        torch.manual_seed(1)
+        first, second = copy.deepcopy((clips, sequences))
+        for batch in filter(lambda batch: label in batch, (first, second)):
+            batch[f"has_{label}"] = (
+                torch.arange(len(batch[label]))[:, None].expand(batch["reward"].shape).bool()
+            )
+            batch[label][changed_row] *= -0.5
+        encoder, _ = representation_loss(agent.encoder, agent.config.encoder, first)
+        return (
+            encoder + dynamics_loss(agent.world_model, agent.config.world_model, second)[0]
+        ).item()
+
+    assert losses(0) == losses([]) != losses(1)
+
+
+def test_without_rewards_the_actor_only_clones(make_agent, sequences):
+    agent, states = make_agent(), State(torch.rand(3, 6, 16), torch.rand(3, 6, 32))
+    losses = behaviour_losses(agent, states, sequences | {"has_reward": ~sequences["has_reward"]})
+    assert (losses.actor, losses.critic) == (losses.metrics["actor_bc"], 0)
+
+
 def test_the_world_models_loss_adds_up_with_the_kl_clamped(make_agent, sequences):
     agent = make_agent(world_model={"kl_min": 50.0})
     loss, parts, states = dynamics_loss(agent.world_model, agent.config.world_model, sequences)
@@ -103,8 +132,8 @@ def test_each_update_changes_its_own_networks_and_lowers_its_loss(
     )
     learner = Learner(agent, 10, 10, precision)
     before = copy.deepcopy(agent.state_dict())
-    losses = [learner.update_representation(clips) for _ in range(10)]
-    assert changed_parts(before, agent) == {"autoencoder"}
+    losses = [learner.update_encoder(clips) for _ in range(10)]
+    assert changed_parts(before, agent) == {"encoder"}
     assert all(losses[-1][name] < losses[0][name] for name in ("state", "keypoint"))
 
     before = copy.deepcopy(agent.state_dict())
@@ -128,25 +157,25 @@ def test_the_target_critic_is_copied_after_the_first_update_then_periodically(
 def test_a_non_finite_loss_changes_nothing(make_agent, clips, sequences):
     agent = make_agent(autoencoder={"optimiser": {"muon": True}})
     learner = Learner(agent, 9, 9, "float32")
-    learner.update_representation(clips)
-    _, states = learner.update_dynamics(sequences)
+    learner.update_encoder(clips)
+    _, states = learner.update_world_model(sequences)
     before = copy.deepcopy(learner.state_dict())
     for update, batch in (
-        (learner.update_representation, clips),
+        (learner.update_encoder, clips),
         (learner.update_control, sequences),
     ):
         batch["reward"][0, 0] = math.nan
         with pytest.raises(NonFiniteError):
             update(batch)
     with pytest.raises(NonFiniteError):
-        learner.update_behaviour(states, sequences | {"expert": sequences["expert"] * math.nan})
+        learner.update_actor_critic(states, sequences | {"expert": sequences["expert"] * math.nan})
     after = learner.state_dict()
     assert [name for name in before if not before[name].equal(after[name])] == ["random:cpu"]
 
 
 def test_a_restored_learner_goes_on_exactly(make_agent, clips, sequences):
     def advance(learner):
-        learner.update_representation(clips)
+        learner.update_encoder(clips)
         learner.update_control(sequences)
         return copy.deepcopy(learner.state_dict())
 

@@ -11,13 +11,15 @@ from scipy.special import logsumexp
 
 from mvmwm_core.config import Spaces
 from mvmwm_core.learning.augment import copies_of_first_view
-from mvmwm_core.learning.contrastive import info_nce, semi_hard_triplet, time_contrastive
+from mvmwm_core.learning.contrastive import info_nce, semi_hard_triplet
 from mvmwm_core.learning.dynamics import dynamics_loss
 from mvmwm_core.learning.imitation import imitation_loss
 from mvmwm_core.learning.learner import Learner
 from mvmwm_core.learning.representation import representation_loss
 from mvmwm_core.models.agent import Agent
-from sim_training.settings.presets import preset_config
+from mvmwm_core.models.time_contrastive import time_contrastive
+from mvmwm_core.settings import overlay
+from sim_training.settings.resolve import preset_config
 
 PICTURES = torch.randint(256, (3, 6, 2, 96, 96, 3), generator=torch.Generator().manual_seed(0))
 
@@ -70,7 +72,7 @@ def test_tcn_pulls_views_together_and_pushes_moments_apart():
 def test_dreamers_loss_is_the_pictures_likelihood_under_a_unit_normal(sequences):
     agent = agent_of("dreamer", control_views=2)
     model, config = agent.world_model, agent.config.world_model
-    sequences["tokens"] = agent.autoencoder(PICTURES.flatten(0, 1)).unflatten(0, (3, 6))
+    sequences["tokens"] = agent.encoder(PICTURES.flatten(0, 1)).unflatten(0, (3, 6))
     _, parts, states = dynamics_loss(model, config, sequences)
     means = model.decoder(states.features.flatten(0, 1), torch.arange(2).expand(18, -1)).detach()
     seen = PICTURES.reshape(means.shape) / 255 - 0.5
@@ -84,7 +86,7 @@ def test_dreamers_loss_is_the_pictures_likelihood_under_a_unit_normal(sequences)
 )
 def test_vcds_loss_is_contrast_plus_reward_plus_kl(sequences, method, terms):
     agent = agent_of(method)
-    sequences["tokens"] = agent.autoencoder(PICTURES[:, :, :1].flatten(0, 1)).unflatten(0, (3, 6))
+    sequences["tokens"] = agent.encoder(PICTURES[:, :, :1].flatten(0, 1)).unflatten(0, (3, 6))
     loss, parts, _ = dynamics_loss(agent.world_model, agent.config.world_model, sequences)
     assert parts.keys() == terms | {"kl", "reward", "discount", "bc"}
     assert loss.item() == pytest.approx(sum(parts.values()).item(), abs=0.05)  # The KL's floor.
@@ -92,8 +94,9 @@ def test_vcds_loss_is_contrast_plus_reward_plus_kl(sequences, method, terms):
 
 def test_imitation_is_the_likelihood_of_what_the_acting_policy_makes_of_one_frame(sequences):
     agent, pictures = agent_of("mvmwm", learner="bc"), PICTURES[:, :, :1].flatten(0, 1)
-    sequences["tokens"] = agent.autoencoder(pictures).unflatten(0, (3, 6))
+    sequences["tokens"] = agent.encoder(pictures).unflatten(0, (3, 6))
     sequences["expert"] *= 0.9
+    sequences["has_expert"] = torch.ones(3, 6, dtype=bool)
     memory = agent.world_model.rssm.initial(18)._replace(deter=torch.rand(18, 32))
     state, _ = agent.act(memory, torch.rand(18, 4), pictures, torch.zeros(18, dtype=bool), False)
     policy = agent.actor(state.features)
@@ -113,7 +116,8 @@ def test_mwm_learns_from_each_camera_as_a_sample_of_its_own():
     losses = []
     for clips in (both, apart):
         torch.manual_seed(0)
-        losses.append(representation_loss(agent.autoencoder, agent.config.autoencoder, clips)[0])
+        clips["has_reward"] = clips["reward"] >= 0
+        losses.append(representation_loss(agent.encoder, agent.config.encoder, clips)[0])
     assert losses[0] == losses[1]
 
 
@@ -121,19 +125,34 @@ def test_mwm_learns_from_each_camera_as_a_sample_of_its_own():
     ("method", "tokens", "mixed"), [("mvmwm", 73, 73), ("mwm", 74, 37), ("tcn", 2, 1)]
 )
 def test_only_mvmwm_mixes_the_views_for_control(method, tokens, mixed):
-    features, pictures = agent_of(method, control_views=2).autoencoder, PICTURES[0, :2].clone()
+    features, pictures = agent_of(method, control_views=2).encoder, PICTURES[0, :2].clone()
     pictures[1, 0] = pictures[0, 0]
     first, second = features(pictures)
     assert (len(first), ((first - second).abs().amax(-1) > 1e-5).sum()) == (tokens, mixed)
+
+
+@pytest.mark.parametrize("method", ["mvmwm", "mwm", "tcn", "mae", "clip"])
+def test_keypoints_state_and_summary_learn_on_any_backbone(method, frozen_models, clips, sequences):
+    heads = {"state_weight": 1, "keypoint_weight": 1, "summary": True}
+    frozen = {"frozen": {"name": str(frozen_models[method])}} if method in frozen_models else {}
+    config = overlay(preset_config("debug", method=method), {"autoencoder": heads} | frozen, "test")
+    learner = Learner(Agent(config, Spaces(96, 2, 1, 4, state_size=3)), 20, 1, "float32")
+    clips = {name: column[:, : config.clip.length] for name, column in clips.items()}
+    first, *_, last = (learner.update_encoder(clips) for _ in range(20))
+    assert all(last[name] < first[name] for name in ("keypoint", "location", "state"))
+    tokens = learner.encode(PICTURES[:, :, :1])
+    assert tokens.shape == (3, 6, 1, 2 * 5 + 16)
+    assert learner.update_control(sequences | {"tokens": tokens})["feature"] > 0
 
 
 def test_fine_tuning_lets_the_world_model_train_only_the_last_blocks(make_agent, sequences):
     agent = make_agent(
         autoencoder={"depth": 3, "fine_tune": 1}, augment={"contrast": 0, "brightness": 0}
     )
-    learner, features = Learner(agent, 1, 1, "float32"), agent.autoencoder
+    learner, features = Learner(agent, 1, 1, "float32"), agent.encoder.backbone
     sequences["tokens"] = learner.encode(PICTURES[:, :, :1])
-    whole = features.encoder(PICTURES[0, :, :1])
+    vit = features.encoder
+    whole = vit.encode_frame(vit.tokenise(vit.pixels(PICTURES[0, :, :1])))
     torch.testing.assert_close(features.tuned_part(sequences["tokens"][0]), whole)
     before = {name: value.clone() for name, value in features.state_dict().items()}
     learner.update_control(sequences)

@@ -5,7 +5,7 @@ from mvmwm_core.config import Spaces
 from mvmwm_core.models.agent import Agent
 from mvmwm_core.models.masking import sample_kept
 from mvmwm_core.settings import flatten
-from sim_training.settings.presets import preset_config
+from sim_training.settings.resolve import preset_config
 
 PAPER = preset_config("paper")
 
@@ -33,9 +33,9 @@ def test_parameter_counts():
     rssm += 3 * dense(1024, 1024) + dense(1024 + 128, 1024)
     model = agent.world_model
     expected = {
-        agent.autoencoder.encoder: encoder,
-        agent.autoencoder.decoder: decoder,
-        agent.autoencoder: encoder + decoder,
+        agent.encoder.backbone.encoder: encoder,
+        agent.encoder.backbone.decoder: decoder,
+        agent.encoder: encoder + decoder,
         model.rssm: rssm,
         model.encoder: dense(256, 128) + 2 * 128 + transformer(128, 2),
         model.decoder: dense(2048, 128) + 4 * 128 + transformer(128, 2) + dense(128, 256),
@@ -44,7 +44,7 @@ def test_parameter_counts():
     }
     assert [sum(p.numel() for p in m.parameters()) for m in expected] == list(expected.values())
     assert [round(n / 1e6, 1) for n in (encoder, decoder, rssm, mlp(1))] == [6.5, 5.0, 11.7, 1.8]
-    assert agent.autoencoder.encoder(torch.zeros(1, 1, 96, 96, 3)).shape == (1, 37, 256)
+    assert agent.encoder(torch.zeros(1, 1, 96, 96, 3)).shape == (1, 37, 256)
 
 
 def test_14_of_288_tokens_are_kept():

@@ -7,9 +7,14 @@ from torch.nn import functional as F
 
 from mvmwm_core.config import FrozenConfig, Spaces
 from mvmwm_core.errors import ConfigError
+from mvmwm_core.methods import Mae
 from mvmwm_core.models.pretrained import Pretrained
 
 SPACES = Spaces(224, 2, 2, 4)
+
+
+def pretrained(method, frozen):
+    return Pretrained(Mae(method, frozen=frozen), SPACES)
 
 
 def normalised(pictures, mean, std):
@@ -17,7 +22,7 @@ def normalised(pictures, mean, std):
 
 
 def test_clips_tokens_are_those_of_transformers(frozen_models):
-    ours = Pretrained("clip", FrozenConfig(str(frozen_models["clip"])), SPACES)
+    ours = pretrained("clip", FrozenConfig(str(frozen_models["clip"])))
     pictures, constants = torch.randint(256, (2, 224, 224, 3)), transformers.image_utils
     pixels = normalised(pictures, constants.OPENAI_CLIP_MEAN, constants.OPENAI_CLIP_STD)
     theirs = transformers.CLIPModel.from_pretrained(frozen_models["clip"]).vision_model(pixels)
@@ -27,7 +32,7 @@ def test_clips_tokens_are_those_of_transformers(frozen_models):
 
 
 def test_maes_tokens_are_unshuffled_and_pooled(frozen_models):
-    ours = Pretrained("mae", FrozenConfig(str(frozen_models["mae"])), SPACES)
+    ours = pretrained("mae", FrozenConfig(str(frozen_models["mae"])))
     pictures, constants = torch.randint(256, (1, 224, 224, 3)), transformers.image_utils
     pixels = normalised(pictures, constants.IMAGENET_DEFAULT_MEAN, constants.IMAGENET_DEFAULT_STD)
     theirs = transformers.ViTMAEModel.from_pretrained(frozen_models["mae"], mask_ratio=0.0)(pixels)
@@ -37,7 +42,7 @@ def test_maes_tokens_are_unshuffled_and_pooled(frozen_models):
 
 
 def test_off_the_cpu_a_large_batch_is_encoded_in_chunks(frozen_models):
-    ours = Pretrained("mae", FrozenConfig(str(frozen_models["mae"])), SPACES).to("meta")
+    ours = pretrained("mae", FrozenConfig(str(frozen_models["mae"]))).to("meta")
     sizes = []
     ours.model.register_forward_pre_hook(lambda _, inputs: sizes.append(len(inputs[0])))
     assert ours(torch.empty(300, 2, 224, 224, 3, device="meta")).shape == (300, 2 * 49, 16)
@@ -53,7 +58,7 @@ def test_the_wrong_model_is_refused(frozen_models, tmp_path):
         (FrozenConfig(str(frozen_models["mae"] / "model.safetensors")), "name its folder"),
     ):
         with pytest.raises(ConfigError, match=cause):
-            Pretrained("mae", config, SPACES)
+            pretrained("mae", config)
 
 
 @pytest.mark.parametrize(
@@ -67,4 +72,4 @@ def test_a_damaged_model_is_refused(frozen_models, tmp_path, file, damage, cause
     path = shutil.copytree(frozen_models["mae"], tmp_path / "mae") / file
     path.write_bytes(damage(path.read_bytes()))
     with pytest.raises(ConfigError, match=cause):
-        Pretrained("mae", FrozenConfig(str(path.parent)), SPACES)
+        pretrained("mae", FrozenConfig(str(path.parent)))

@@ -28,8 +28,8 @@ def spied(self, plain=Trainer.train):
     try:
         plain(self)
     finally:
-        save_file(self._keeper._learner.state_dict(), beside / f"rank-{rank}")
-        names = [episode.name for episode in self._replay.episodes]
+        save_file(self._learner.state_dict(), beside / f"rank-{rank}")
+        names = [episode.name for episode in self.replay.episodes]
         (beside / f"shard-{rank}").write_text(json.dumps(names))
 
 

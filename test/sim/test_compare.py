@@ -11,11 +11,12 @@ import pytest
 from mvmwm_core.errors import RunError
 from mvmwm_core.policy.bundle import SHIPPED
 from mvmwm_core.settings import overlay
-from sim_training.cli.train import parse_train
+from sim_training.cli.train_flags import parse_train
 from sim_training.commands import compare, reproduce
 from sim_training.reports.comparison import Curve, summary
-from sim_training.settings.presets import preset_config
-from sim_training.settings.studies import STUDIES
+from sim_training.reports.studies import STUDIES
+from sim_training.settings.resolve import preset_config
+from sim_training.storage.record import Record
 from sim_training.storage.run import claim
 
 
@@ -28,7 +29,7 @@ def run(tmp_path):
             for step, rate in enumerate(rates)
             for group, counts in (("evaluation", True), ("train", False))
         ]
-        with claim(folder, overlay(preset_config(preset), changes, "test"), ""):
+        with claim(folder, Record.new(overlay(preset_config(preset), changes, "test"))):
             text = "".join(json.dumps(row) + "\n" for row in rows)
             (folder / "metrics.jsonl").write_text(text + '{"group": "evalu')
         return str(folder)
@@ -118,7 +119,7 @@ def test_exported_policies_are_tested_once_from_other_views(run, results, monkey
     flags = [folder, "--views", "weak", "--episodes", "2"]
     (group,) = (first := results(*flags)).values()
     assert (group["success_rate"], group["weak"]["success_rate"]) == (0.25, 1)
-    monkeypatch.delattr("sim_training.reports.tested.evaluate_policy")
+    monkeypatch.delattr("sim_training.reports.tested.evaluate")
     assert results(*flags) == first
 
 
@@ -127,7 +128,7 @@ def test_each_studys_commands_are_valid_and_differ(study, capsys):
     task = STUDIES[study].tasks[0]
     assert reproduce([study, "--out", "a b", "--tasks", task, "--seeds", "1", "--dry-run"]) == 0
     *runs, last = map(shlex.split, capsys.readouterr().out.splitlines())
-    configs = {parse_train(run[2:]).run_config() for run in runs}
+    configs = {parse_train(run[2:]).config for run in runs}
     assert len(configs) == len(STUDIES[study].arms)
     assert {config.preset for config in configs} == {"paper"}
     assert last[: 2 + len(runs)] == ["mvmwm", "compare", *(run[-1] for run in runs)]

@@ -11,11 +11,11 @@ from mvmwm_core.errors import ConfigError, RunError
 from mvmwm_core.learning import compiled, learner
 from sim_training.benchmarks import fast_paths, gpu
 from sim_training.cli import train
-from sim_training.envs.mujoco import gpus
+from sim_training.envs import gpus
+from sim_training.envs.randomisation import load_randomisation
 from sim_training.envs.registry import make_env
-from sim_training.envs.worlds import load_world
-from sim_training.loop import team
-from sim_training.settings.presets import preset_config
+from sim_training.loop import launch
+from sim_training.settings.resolve import preset_config
 
 CPU = torch.device("cpu")
 RANK = """
@@ -69,12 +69,9 @@ def test_a_missing_compiler_is_found_by_trying_it(tmp_path):
     assert "No working C++ compiler" in result.stderr.splitlines()[-1]
 
 
-def test_compile_auto_on_a_gpu_says_what_it_goes_without(
-    no_compiler, monkeypatch, caplog, tmp_path
-):
-    monkeypatch.setattr(team, "choose_device", lambda _: torch.device("cuda"))
-    options = train.parse_train(["--preset=debug", f"--out={tmp_path}"])
-    assert train._hardware(options) == (torch.device("cuda"), True)
+def test_compile_auto_on_a_gpu_says_what_it_goes_without(no_compiler, monkeypatch, caplog):
+    monkeypatch.setattr(launch, "choose_device", lambda _: torch.device("cuda"))
+    assert launch.choose_hardware("auto", "auto", "auto") == (torch.device("cuda"), "auto", True)
     assert "Training goes on without it" in caplog.text
 
 
@@ -84,13 +81,13 @@ def test_the_fast_paths_learn_without_a_compiler(no_compiler):
 
 
 def test_the_benchmark_finds_a_fast_path_that_learns_from_a_stale_batch(no_compiler, monkeypatch):
-    first, update = {}, learner.Learner.update_representation
+    first, update = {}, learner.Learner.update_encoder
 
     def stale(self, clips):
         return update(self, first.setdefault("clips", clips) if self.bfloat16 else clips)
 
     monkeypatch.setattr(learner, "has_bfloat16", lambda _: True)
-    monkeypatch.setattr(learner.Learner, "update_representation", stale)
+    monkeypatch.setattr(learner.Learner, "update_encoder", stale)
     with pytest.raises(RunError, match="the bfloat16 path differs from the plain one"):
         list(fast_paths.compare(preset_config("debug"), CPU))
 
@@ -164,7 +161,7 @@ def test_round_things_stay_in_the_picture_with_nvidias_numbering_of_display_list
         return context
 
     def second_episode():
-        with make_env("pick_cup", world=load_world("held_out")) as env:
+        with make_env("pick_cup", randomisation=load_randomisation("held_out")) as env:
             return [env.reset(seed=seed)[0] for seed in (0, 1)][-1]
 
     expected = second_episode()

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from mvmwm_core.policy.poses import decode_key_pose, encode_key_pose
 from mvmwm_core.policy.rotations import angle_between
 from sim_training.envs.registry import TASKS, make_env
-from sim_training.envs.rlbench.demos import as_episode, brief_of, key_rows
+from sim_training.envs.rlbench.demos import as_episode, key_rows, task_spec_of
 from sim_training.envs.rlbench.frames import BASE, to_world
 
 WINE = TASKS["stack_wine"].action_spec
@@ -42,7 +42,7 @@ def test_an_rlbench_demos_key_poses_are_its_stops_and_grips():
         "reward": np.zeros(11),
     }
     assert key_rows(demo) == [3, 8, 10]
-    spec = brief_of([demo], turns=True).action
+    spec = task_spec_of([demo], rotates=True).action
     labels = [decode_key_pose(spec, row) for row in as_episode(demo, spec, True)["expert"]]
     ahead = [3] * 3 + [8] * 5 + [10] * 3
     assert [pose.position + BASE for pose in labels] == pytest.approx(demo["pose"][ahead, :3])

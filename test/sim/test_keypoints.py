@@ -13,14 +13,14 @@ from mvmwm_core.config import Spaces
 from mvmwm_core.errors import InputError
 from mvmwm_core.learning.export import export_networks
 from mvmwm_core.models.agent import Agent
-from mvmwm_core.models.keypoints import locate
+from mvmwm_core.models.encoder_heads import locate
 from mvmwm_core.policy.bundle import AGENT, Bundle
 from mvmwm_core.policy.keypoints import keypoint_names
 from mvmwm_core.settings import overlay
 from sim_training.envs.registry import TASKS, make_env
 from sim_training.envs.setups import cameras_of
-from sim_training.settings.presets import preset_config
-from sim_training.storage.starts import pack
+from sim_training.settings.resolve import preset_config
+from sim_training.storage.warm_start import pack
 
 SITES = {"goal": "goal", "bottle": "middle", "rack_bed": "bed", "stand_rim": "rim"}
 
@@ -95,14 +95,14 @@ def test_nothing_is_seen_before_a_step_and_a_refused_frame_changes_nothing():
 def untrained(preset, **changes):
     config = overlay(preset_config(preset), changes, "test")
     agent = Agent(config, Spaces(96, 2, 1, 4, state_size=3))
-    start = pack(config, {name: value.numpy() for name, value in agent.state_dict().items()})
+    start = pack(config, {name: value.numpy() for name, value in agent.weights().items()})
     manifest = msgspec.structs.replace(Bundle.load("pick_cup").manifest, task="mine:Mine")
     return agent, Bundle(manifest, {AGENT: start})
 
 
 def test_a_policy_that_does_not_act_on_keypoints_has_none():
     agent, bundle = untrained("cpu")
-    assert hasattr(agent.autoencoder, "keypoint_head")
+    assert hasattr(agent.encoder.heads, "keypoint_head")
     assert keypoint_names(bundle) == ()
     stored = Policy.load(Path(__file__).parents[1] / "stored/1/run/policy")
     stored.step(np.zeros((16, 16, 3), np.uint8))
@@ -115,8 +115,8 @@ def test_the_points_of_a_users_task_are_those_that_its_networks_measure():
     agent, bundle = untrained("debug", autoencoder=summary)
     policy = Policy(Bundle(bundle.manifest, bundle.files | export_networks(agent)))
     policy.step(frame := Bundle.load("pick_cup").references()[0])
-    model = agent.autoencoder
-    points, _ = locate(model.votes(model.encoder.each_alone(torch.tensor(frame[None, None]))))
+    tokens = agent.encoder.backbone.encode_each(torch.tensor(frame[None, None]))
+    points, _ = locate(agent.encoder.heads.votes(tokens))
     found = policy.keypoints()
     assert list(found) == ["tool", "grip", "mark_1"]
     expected = (points[0, 0].detach().numpy() + 1) * 48 - 0.5

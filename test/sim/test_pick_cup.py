@@ -3,12 +3,14 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
 
-from mvmwm_core.errors import RunError
+from mvmwm_core.errors import InputError, RunError
 from sim_training.envs.mujoco import fr3
-from sim_training.envs.parallel import parallel_envs
+from sim_training.envs.parallel import vector_env
 from sim_training.envs.registry import make_env
 from sim_training.envs.seeds import Split
-from sim_training.playing.rollout import play
+from sim_training.envs.spec import DemoNoise, EnvSpec
+from sim_training.rollout.episodes import roll_out
+from sim_training.rollout.policies import demonstrate
 
 
 @pytest.fixture
@@ -16,10 +18,6 @@ def env():
     with make_env("pick_cup") as env:
         env.reset(seed=0)
         yield env
-
-
-def expert(pictures, first, action):
-    return action["demo"]
 
 
 def lift(env):
@@ -41,8 +39,8 @@ def test_it_is_a_gymnasium_environment():
 
 
 def test_the_expert_succeeds_through_the_policys_interface():
-    with parallel_envs(2, "pick_cup", cameras=1, image_size=16, steps_after_success=0) as envs:
-        steps = play(envs, expert, Split.TEST, 0, range(100))
+    with vector_env(EnvSpec(cameras=("random",), image_size=16, steps_after_success=0), 2) as envs:
+        steps = roll_out(envs, demonstrate, Split.TEST, 0, range(100))
         assert sum(episode["success"][-1] for finished in steps for _, episode in finished) >= 98
 
 
@@ -51,15 +49,15 @@ def test_the_simulators_step_while_the_learner_works():
         answered.append(envs.parent_pipes[0].poll(10))
 
     answered = []
-    with parallel_envs(1, "pick_cup", image_size=16, max_steps=3) as envs:
-        assert len(list(play(envs, expert, Split.TEST, 0, [0], meanwhile))) == 3
+    with vector_env(EnvSpec(image_size=16, max_steps=3), 1) as envs:
+        assert len(list(roll_out(envs, demonstrate, Split.TEST, 0, [0], meanwhile))) == 3
     assert answered == [True] * 3
 
 
 def test_noisy_demos_miss_on_purpose_but_their_labels_are_clean():
-    options = {"image_size": 16, "max_steps": 12, "demo_noise": (0.0, 0.0, 0.07)}
-    with parallel_envs(2, "pick_cup", **options) as envs:
-        steps = play(envs, expert, Split.DEMO, 0, range(16))
+    options = {"image_size": 16, "max_steps": 12, "demo_noise": DemoNoise(aim=0.07)}
+    with vector_env(EnvSpec(**options), 2) as envs:
+        steps = roll_out(envs, demonstrate, Split.DEMO, 0, range(16))
         episodes = [episode for finished in steps for _, episode in finished]
 
     def distances_at_closing(column, rows):
@@ -161,8 +159,8 @@ def test_both_cameras_show_the_orange_cup_where_its_projection_says(env):
 
 def test_rows_hold_the_action_that_led_to_them_whatever_the_number_of_simulators():
     def episodes(count):
-        with parallel_envs(count, "pick_cup", image_size=16, steps_after_success=0) as envs:
-            steps = play(envs, expert, Split.DEMO, 3, range(4))
+        with vector_env(EnvSpec(image_size=16, steps_after_success=0), count) as envs:
+            steps = roll_out(envs, demonstrate, Split.DEMO, 3, range(4))
             return {number: episode for finished in steps for number, episode in finished}
 
     one, three = episodes(1), episodes(3)
@@ -174,9 +172,21 @@ def test_rows_hold_the_action_that_led_to_them_whatever_the_number_of_simulators
         assert episode["success"].tolist() == [False] * (len(episode["success"]) - 1) + [True]
 
 
+def test_an_error_in_a_simulator_keeps_its_kind_and_says_where_it_arose(recwarn):
+    def play_on():
+        with vector_env(EnvSpec(image_size=16), 1) as envs:
+            envs.reset(seed=0)
+            envs.step(np.full((1, 4), np.nan))
+
+    with pytest.raises(InputError, match="4 finite values") as caught:
+        play_on()
+    assert "in require_values" in caught.value.__notes__[0]
+    assert not [warning for warning in recwarn if "Worker" in str(warning.message)]
+
+
 def test_a_simulator_that_is_killed_is_an_error_that_says_so():
     def play_on():
-        with parallel_envs(1, "pick_cup", image_size=16) as envs:
+        with vector_env(EnvSpec(image_size=16), 1) as envs:
             envs.processes[0].kill()
             envs.reset(seed=0)
 

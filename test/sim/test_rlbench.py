@@ -5,6 +5,7 @@ import os
 import signal
 import time
 from contextlib import closing
+from dataclasses import replace
 from importlib import import_module
 
 import numpy as np
@@ -17,16 +18,16 @@ from mvmwm_ros.safety.site import SIMULATED
 from sim_training.commands import evaluate, train
 from sim_training.envs.env import TaskEnv
 from sim_training.envs.rlbench.catalogue import ENTRIES, Situation
-from sim_training.envs.rlbench.demos import as_episode, brief_of
+from sim_training.envs.rlbench.demos import as_episode, task_spec_of
 from sim_training.envs.rlbench.frames import to_base, to_world
 from sim_training.envs.rlbench.install import load_rlbench, require_rlbench
 from sim_training.envs.rlbench.simulators import Simulators
 from sim_training.envs.seeds import Split
-from sim_training.playing.players import demonstrate
-from sim_training.playing.rollout import play
+from sim_training.envs.spec import EnvSpec
+from sim_training.rollout.episodes import roll_out
 
 SPEC = ActionSpec(Box((-0.03,) * 3, (0.03,) * 3), Box((0, -0.6, 0.01), (1.03, 0.6, 0.721)))
-OPTIONS = {"cameras": ("front", "wrist"), "views": "fixed", "image_size": 16, "max_steps": 3}
+ENV = EnvSpec(16, action=SPEC, cameras=("front", "wrist"), views="fixed", max_steps=3)
 STILL = np.array([[0, 0, 0, 1]] * 2, np.float32)
 
 
@@ -36,9 +37,9 @@ def make(fake_coppeliasim):
 
     load_rlbench()
 
-    def make(name, cameras=("front", "wrist"), **options):
-        task = import_module("sim_training.envs.rlbench.task").RLBenchTask(name, SPEC, cameras, 96)
-        return TaskEnv(task, cameras=cameras, **options)
+    def make(name, cameras=("front", "wrist")):
+        spec = EnvSpec(task=name, action=SPEC, cameras=cameras)
+        return TaskEnv(import_module("sim_training.envs.rlbench.task").RLBenchTask(spec), spec)
 
     return make
 
@@ -53,17 +54,17 @@ def test_a_demo_as_delta_actions_does_the_task_again(make, monkeypatch, name):
     env.reset(seed=0)
     seed = np.random.seed
     seed(5)
-    demo = env.task.demonstrate(env.photograph)
-    brief = brief_of([demo], ENTRIES[name].turns)
-    episode = as_episode(demo, brief.action)
-    assert brief.start == pytest.approx([0.5465, -0.001, 0.72], abs=1e-3)
-    assert brief.action.orientation == pytest.approx([0, -0.242, 0], abs=1e-3)
-    assert brief.action.size == (7 if name == "stack_wine" else 4)
-    assert brief.ending == ("lifted" if name in ("pick_cup", "take_umbrella_out") else "placed")
+    demo = env.task.demonstrate(env.render_cameras)
+    task_spec = task_spec_of([demo], ENTRIES[name].rotates)
+    episode = as_episode(demo, task_spec.action)
+    assert task_spec.start == pytest.approx([0.5465, -0.001, 0.72], abs=1e-3)
+    assert task_spec.action.orientation == pytest.approx([0, -0.242, 0], abs=1e-3)
+    assert task_spec.action.size == (7 if name == "stack_wine" else 4)
+    assert task_spec.ending == ("lifted" if name in ("pick_cup", "take_umbrella_out") else "placed")
     assert len(episode["reward"]) % 50 == 0
     assert np.abs(episode["action"][:, :3]).max() < 1
 
-    env.task.action_spec = brief.action
+    env.task.action_spec = task_spec.action
     monkeypatch.setattr(np.random, "seed", lambda _: seed(5))
     env.reset(seed=0)
     steps = [env.step(action) for action in episode["action"][1 : len(demo["pose"])]]
@@ -71,14 +72,14 @@ def test_a_demo_as_delta_actions_does_the_task_again(make, monkeypatch, name):
     assert not any(terminated for _, _, terminated, _, _ in steps)
     assert [reward for _, reward, *_ in steps] == pytest.approx(demo["reward"][1:], abs=0.03)
     turned = to_base(thing("tip").get_pose())[1]
-    expected = to_base(demo["pose"][-1 if brief.action.turn else 0])[1]
+    expected = to_base(demo["pose"][-1 if task_spec.action.turn else 0])[1]
     assert turned == pytest.approx(expected, abs=0.01)
 
 
 def test_the_rubbishs_waypoints_belong_to_the_placed_task(make):
     env = make("put_rubbish_in_bin", ("random", "random"))
     env.reset(seed=3)
-    demo = env.task.demonstrate(env.photograph)
+    demo = env.task.demonstrate(env.render_cameras)
     tips, held = demo["pose"][:, :3], np.flatnonzero(~demo["gripper_open"])
     above_grip, above_bin = [*tips[held[0], :2], 1.0], [*thing("success").position[:2], 1.0]
     first, last = held[[0, -1]]
@@ -133,7 +134,9 @@ def test_each_random_camera_sees_the_tip_where_its_view_says(make):
     for _ in range(15):
         pictures, *_, info = env.step(np.array([0, 0.3, -1, 1]))
     assert not np.array_equal(*pictures)
-    for picture, (point,) in zip(pictures, info["keypoints"], strict=True):
+    assert not info.keys() & {"expert", "state", "keypoints"}
+    for picture, camera in zip(pictures, env.cameras, strict=True):
+        (point,) = camera.locate(np.array([thing("tip").position]))
         row, column = np.argwhere(picture[..., 0] == 255)[0]
         assert [column, row] == pytest.approx((point + 1) * 48 - 0.5, abs=0.51)
 
@@ -157,7 +160,7 @@ def test_poses_go_to_the_base_frame_and_back():
 
 @pytest.mark.parametrize("fault", ["crash", "hang"])
 def test_a_lost_simulator_is_replaced_and_only_cuts_its_episode(fake_coppeliasim, fault):
-    with closing(Simulators(2, "pick_cup", SPEC, timeout=3, **OPTIONS)) as envs:
+    with closing(Simulators(replace(ENV, timeout=3), 2)) as envs:
         envs.reset(seed=[0, 1])
         before = {env._process.pid for env in envs.envs}
         (fake_coppeliasim / fault).touch()
@@ -166,19 +169,20 @@ def test_a_lost_simulator_is_replaced_and_only_cuts_its_episode(fake_coppeliasim
         assert (terminated.sum(), truncated.sum()) == (0, 1)
         (lost,) = before - {env._process.pid for env in envs.envs}
         assert not os.path.exists(f"/proc/{lost}")
-        played = [e for done in play(envs, demonstrate, Split.TEST, 0, range(2)) for _, e in done]
+        steps = roll_out(envs, lambda _: {"action": STILL}, Split.TEST, 0, range(2))
+        played = [episode for finished in steps for _, episode in finished]
         assert [len(episode["reward"]) for episode in played] == [4, 4]
 
 
 def test_all_simulators_step_before_any_is_waited_for(fake_coppeliasim):
-    with closing(Simulators(2, "pick_cup", SPEC, **OPTIONS)) as envs:
+    with closing(Simulators(ENV, 2)) as envs:
         envs.reset(seed=[0, 1])
         envs.step_async(STILL)
         assert all(env._pipe.poll(10) for env in envs.envs)
 
 
 def test_a_ctrl_c_is_left_to_the_parent_even_while_a_simulator_starts(fake_coppeliasim, caplog):
-    with closing(Simulators(1, "pick_cup", SPEC, **OPTIONS)) as envs:
+    with closing(Simulators(ENV, 1)) as envs:
         process = envs.envs[0]._process
         os.kill(process.pid, signal.SIGINT)
         envs.reset(seed=[0])
@@ -189,7 +193,7 @@ def test_a_ctrl_c_is_left_to_the_parent_even_while_a_simulator_starts(fake_coppe
 def test_a_simulator_that_never_works_ends_the_run_with_the_cause(fake_coppeliasim):
     (fake_coppeliasim / "crash").mkdir()
     with (
-        closing(Simulators(1, "pick_cup", SPEC, **OPTIONS)) as envs,
+        closing(Simulators(ENV, 1)) as envs,
         pytest.raises(RunError, match="4 times in a row: IsADirectoryError"),
     ):
         envs.reset(seed=[0])
@@ -198,7 +202,7 @@ def test_a_simulator_that_never_works_ends_the_run_with_the_cause(fake_coppelias
 def test_black_frames_stop_the_run(fake_coppeliasim, monkeypatch):
     monkeypatch.setenv("QT_QPA_PLATFORM", "offscreen")
     with (
-        closing(Simulators(1, "pick_cup", SPEC, **OPTIONS)) as envs,
+        closing(Simulators(ENV, 1)) as envs,
         pytest.raises(MvmwmError, match=r"front camera gives all-black frames.*X server"),
     ):
         envs.reset(seed=[0])
@@ -216,7 +220,7 @@ def test_what_is_missing_is_named_with_its_fix(monkeypatch, tmp_path):
         require_rlbench()
 
 
-def test_a_run_gives_a_bundle_in_the_robots_terms(fake_coppeliasim, tmp_path, capsys):
+def test_a_run_gives_a_bundle_in_the_robots_terms(fake_coppeliasim, tmp_path, capsys, monkeypatch):
     out = tmp_path / "run"
     flags = "--sim rlbench --task stack_wine --setup single_view --preset debug --schedule.steps 16"
     flags += " --schedule.autoencoder-updates 2 --schedule.control-updates 2 --env.count 1"
@@ -232,6 +236,10 @@ def test_a_run_gives_a_bundle_in_the_robots_terms(fake_coppeliasim, tmp_path, ca
     lost = min(out.glob("episodes/demo-*"))
     data, began = lost.read_bytes(), time.time()
     lost.unlink()
+    for name in ("checkpoints", "policy", "metrics.jsonl"):  # It learns again from its episodes.
+        (out / name).rename(tmp_path / name)
+    for phase in ("_learn_online", "_export"):
+        monkeypatch.setattr(f"sim_training.loop.trainer.Trainer.{phase}", lambda _: None)
     (fake_coppeliasim / "crash").mkdir()
     assert train(command) == 0
     assert lost.read_bytes() == data

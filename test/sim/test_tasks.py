@@ -12,11 +12,12 @@ import pytest
 
 from mvmwm_core.errors import ConfigError, RunError
 from mvmwm_core.policy.bundle import Bundle
-from sim_training.cli.train import parse_train
+from sim_training.cli.train_flags import parse_train
 from sim_training.commands import evaluate, export, train
+from sim_training.envs.randomisation import Randomisation
 from sim_training.envs.registry import TASKS, make_env, task_type
 from sim_training.envs.setups import MOUNTED
-from sim_training.envs.worlds import World
+from sim_training.storage.record import Record
 from sim_training.storage.run import claim
 
 OTHERS = [name for name in TASKS if name != "pick_cup"]
@@ -53,7 +54,7 @@ def test_without_friction_nothing_can_be_carried(name):
 
 @pytest.mark.parametrize("name", OTHERS)
 def test_objects_are_placed_at_random_and_at_rest_in_any_world(name):
-    with make_env(name, World(), cameras=1, image_size=8) as env:
+    with make_env(name, randomisation=Randomisation(), cameras=1, image_size=8) as env:
         grips = []
         for seed in range(10):
             _, info = env.reset(seed=seed)
@@ -211,7 +212,7 @@ def scattered(tmp_path, monkeypatch):
             sys.modules.pop(module, None)
         mujoco.mj_clearCache(mujoco.mj_getCache())
         flags = ["--task", "scattered:StackBlock", "--preset", "debug", "--out", "unused"]
-        with claim(tmp_path / "run", parse_train(flags).run_config(), "") as run:
+        with claim(tmp_path / "run", Record.new(parse_train(flags).config)) as run:
             return run
 
     return start
@@ -231,7 +232,7 @@ def test_a_run_refuses_its_task_once_any_of_its_files_is_edited(scattered, tmp_p
         with pytest.raises(RunError, match=f"another version .*: {name} changed since"):
             scattered({name: text.replace("2", "3", 1)})
     with pytest.raises(RunError, match="another version"):
-        run.brief()
+        run.task_spec()
     with pytest.raises(RunError, match="another version"):
         export([str(run.folder), "--out", str(tmp_path / "policy")])
 

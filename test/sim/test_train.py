@@ -20,11 +20,11 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from mvmwm_core.errors import BundleError, RunError
 from mvmwm_core.policy.bundle import Bundle
 from mvmwm_core.policy.manifest import NETWORKS
-from sim_training.cli.train import parse_train
+from sim_training.cli.train_flags import parse_train
 from sim_training.commands import export, train
-from sim_training.playing.tally import Tally
+from sim_training.rollout.statistics import EpisodeStatistics
 from sim_training.storage.checkpoints import Checkpoints
-from sim_training.storage.starts import start_weights
+from sim_training.storage.warm_start import WarmStart
 
 SCRIPT = Path(__file__).parents[2] / "sim_training" / "train.py"
 FLAGS = ["--task", "pick_cup", "--preset", "debug", "--schedule.steps", "240"]
@@ -142,7 +142,7 @@ def test_int8_is_written_only_if_it_succeeds_as_often(story, tmp_path, monkeypat
     assert (small.manifest.weights, full.manifest.weights) == ("int8", "float16")
     assert b"MatMulInteger" in small.files["encoder.onnx"]
 
-    plays = (Tally(outcomes=[{"success_rate": 1}, {"success_rate": n}]) for n in (1, 0))
+    plays = (EpisodeStatistics(outcomes=[{"success_rate": 1}, {"success_rate": n}]) for n in (1, 0))
     monkeypatch.setattr("sim_training.exporting.bundling._play", lambda *_: next(plays))
     monkeypatch.setattr("sim_training.exporting.bundling.check_parity", lambda *_: 0)
     monkeypatch.setattr(
@@ -159,7 +159,9 @@ def test_large_networks_become_int8_only_where_the_episodes_can_tell(
     story, tmp_path, monkeypatch, successes, weights
 ):
     networks = {name: Bundle.load(story.out / "policy").files[name] for name in NETWORKS}
-    tally = Tally(outcomes=[{"success_rate": n < successes} for n in range(200)], surprises=[1.0])
+    tally = EpisodeStatistics(
+        outcomes=[{"success_rate": n < successes} for n in range(200)], surprises=[1.0]
+    )
     monkeypatch.setattr("sim_training.exporting.bundling._LARGE_BYTES", 0)
     monkeypatch.setattr("sim_training.exporting.bundling._play", lambda *_: tally)
     monkeypatch.setattr("sim_training.exporting.bundling.check_parity", lambda *_: 0)
@@ -226,12 +228,12 @@ def test_a_run_starts_from_anothers_weights_in_a_scene_that_then_must_not_change
 
 
 def test_a_start_that_learned_from_video_adapts_without_stills(story):
-    config = parse_train(["--init-from", str(story.out), "--out", "new"])
+    config = parse_train(["--init-from", str(story.out), "--out", "new"]).config
     assert (config.preset, config.autoencoder.clip_length, config.demos.stills) == ("adapt", 4, 0)
 
 
 def test_a_bundle_is_a_start_as_good_as_its_run(story):
-    bundle, run = (start_weights(str(path)) for path in (story.out / "policy", story.out))
+    bundle, run = (WarmStart(str(path)).weights for path in (story.out / "policy", story.out))
     assert bundle.keys() == run.keys()
     for name, value in run.items():
         assert np.abs(bundle[name] - value).max() <= np.abs(value).max() / 250

@@ -6,10 +6,10 @@ import pytest
 from mvmwm_core.errors import BundleError, ConfigError
 from sim_training.benchmarks.runs import EIGHTH, arguments
 from sim_training.benchmarks.training import PAPER
-from sim_training.cli.train import parse_train
+from sim_training.cli.train_flags import parse_train
 from sim_training.commands import train
 from sim_training.settings.config import Preset
-from sim_training.settings.presets import preset_config
+from sim_training.settings.resolve import preset_config
 
 CLEAN = "seed: 3\nworld_model:\n  kl_weight: 2.0\n  optimiser:\n    lr: 0.0003\n"
 
@@ -19,7 +19,7 @@ def parse(tmp_path):
     def parse(text, *flags):
         path = tmp_path / "mes réglages.yaml"
         path.write_bytes(text if isinstance(text, bytes) else text.encode())
-        return parse_train(["--out", "run", "--config", str(path), *flags]).run_config()
+        return parse_train(["--out", "run", "--config", str(path), *flags]).config
 
     return parse
 
@@ -27,7 +27,7 @@ def parse(tmp_path):
 @pytest.mark.parametrize("preset", [name for name in get_args(Preset) if name != "adapt"])
 def test_a_preset_is_what_its_flag_gives(preset):
     sim = "rlbench" if preset == "paper" else "mujoco"
-    config = parse_train(["--preset", preset, "--out", "run"]).run_config()
+    config = parse_train(["--preset", preset, "--out", "run"]).config
     assert config == preset_config(preset, sim=sim)
 
 
@@ -143,7 +143,10 @@ def test_presets_fit_the_task_and_the_simulator(parse):
         ("setup: viewpoint_robust\ncameras: [wrist]", "random cameras only"),
         ("cameras: [wrist, wrist]", "only random can be there twice"),
         ("sim: rlbench\npreset: robust", "needs --sim mujoco"),
-        ("sim: rlbench\ndemos: {relabel: true}", "demos.relabel: only --sim mujoco"),
+        (
+            "sim: rlbench\ndemos: {relabel: true}",
+            "demos.relabel would have no effect: only --sim mujoco",
+        ),
         ("sim: mujoco\ndemos: {folder: a}", "needs --sim rlbench"),
         ("setup: viewpoint_robust\ndemos: {folder: a}", "RLBench's fixed cameras"),
     ],
@@ -168,5 +171,5 @@ def test_a_size_past_the_limits_is_refused_before_a_run_is_made(tmp_path, flags,
 
 
 def test_the_benchmarks_paper_run_needs_no_rlbench(tmp_path):
-    options = parse_train(arguments(tmp_path, PAPER, EIGHTH))
-    assert (options.preset, options.sim) == ("paper", "mujoco")
+    config = parse_train(arguments(tmp_path, PAPER, EIGHTH)).config
+    assert (config.preset, config.sim) == ("paper", "mujoco")

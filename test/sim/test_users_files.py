@@ -10,7 +10,7 @@ from mvmwm_core.errors import MvmwmError, RunError
 from mvmwm_core.policy.bundle import Bundle
 from mvmwm_core.video import save_video
 from sim_training import commands
-from sim_training.playing.tally import Tally
+from sim_training.rollout.statistics import EpisodeStatistics
 from sim_training.storage.checkpoints import Checkpoints
 
 STORED = Path(__file__).parents[1] / "stored" / "1"
@@ -101,7 +101,7 @@ def test_a_run_with_only_its_policy_left_is_not_trained_again(run):
 def test_a_policy_that_was_put_into_an_unfinished_run_is_kept(run, monkeypatch):
     def export(run, folder, on_step):
         Bundle.load("pick_cup").save(folder)
-        return Tally()
+        return EpisodeStatistics()
 
     monkeypatch.setattr("sim_training.exporting.bundling.export_run", export)
     rewind(run)
@@ -138,7 +138,7 @@ def test_only_its_own_half_written_files_are_cleared(run):
 )
 def test_a_bad_name_is_refused_before_the_work(run, monkeypatch, line, cause):
     for work in (
-        "playing.evaluation.simulators_for",
+        "rollout.evaluation.evaluate",
         "envs.registry.make_env",
         "reports.comparison.grouped",
         "exporting.bundling.export_run",

@@ -46,7 +46,7 @@ def test_a_run_resumes_and_exports_the_same_policy(sample, capsys):
 
 def test_a_runs_episodes_and_a_bundles_weights_can_be_learned_from(sample, monkeypatch):
     monkeypatch.setattr(
-        "sim_training.loop.trainer.Trainer._export", lambda self: self._keeper.save()
+        "sim_training.loop.trainer.Trainer._export", lambda self: self._checkpoints.save()
     )
     shutil.rmtree("run/checkpoints")
     Path("run/metrics.jsonl").unlink()

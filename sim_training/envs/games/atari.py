@@ -9,9 +9,10 @@ from gymnasium.wrappers import AtariPreprocessing
 from mvmwm_core.errors import ConfigError
 from mvmwm_core.policy.frames import Frame
 from sim_training.envs.games.env import Game, require_known
+from sim_training.envs.spec import EnvSpec
 
 _MAX_FRAMES = 108_000
-"""Half an hour of play."""
+"""That is half an hour of play."""
 _MAX_NOOPS = 30
 _TWO_PLAYERS = ("combat", "joust", "maze_craze", "warlords")
 """ale-py lists these too, but loading one ends the process."""
@@ -20,7 +21,7 @@ _TWO_PLAYERS = ("combat", "joust", "maze_craze", "warlords")
 class Atari(Game):
     discrete = True
 
-    def __init__(self, name: str, image_size: int, repeat: int, max_steps: int | None) -> None:
+    def __init__(self, name: str, spec: EnvSpec) -> None:
         if name in _TWO_PLAYERS:
             raise ConfigError(f"atari/{name} has no mode for one player; choose another game")
         require_known("atari", name, ale_py.roms.get_all_rom_ids())
@@ -35,11 +36,11 @@ class Atari(Game):
         self._env: Any = AtariPreprocessing(
             game,
             noop_max=_MAX_NOOPS if actions[0] == "NOOP" else 0,  # Two board games have none.
-            frame_skip=repeat,
-            screen_size=image_size,
+            frame_skip=spec.action_repeat,
+            screen_size=spec.image_size,
             grayscale_obs=False,
         )
-        super().__init__(image_size, len(actions), max_steps)
+        super().__init__(spec, len(actions))
 
     def _begin(self, seed: int) -> Frame:
         return self._env.reset(seed=seed)[0]

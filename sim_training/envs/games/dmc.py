@@ -7,26 +7,27 @@ import numpy as np
 from mvmwm_core.errors import ConfigError, MvmwmError
 from mvmwm_core.policy.frames import Frame
 from sim_training.envs.games.env import Game, require_known
-from sim_training.envs.mujoco import NO_OPENGL
+from sim_training.envs.opengl import NO_OPENGL
+from sim_training.envs.spec import EnvSpec
 
 _CAMERAS = {"quadruped": 2}
 _SHADOW_DETAIL = 4
-"""Texels of the shadow map for each pixel of a side. The default map, of 2048 or more, takes most
+"""The shadow map has this many texels for each pixel. The default, of 2048 or more, takes most
 of a software renderer's time."""
 
 
 class Control(Game):
-    def __init__(self, name: str, image_size: int, repeat: int, max_steps: int | None) -> None:
+    def __init__(self, name: str, spec: EnvSpec) -> None:
         suite = _import_suite()
         require_known("dmc", name, ["-".join(pair) for pair in suite.ALL_TASKS])
         domain, task = name.split("-")
         if domain == "lqr":
             raise ConfigError(f"dmc/{name} has no action bounds and no time limit; choose another")
         self._env = suite.load(domain, task)
-        self._env.physics.model.vis.quality.shadowsize = _SHADOW_DETAIL * image_size
-        self._view = image_size, image_size, _CAMERAS.get(domain, 0)
-        self._bounds, self._repeat = self._env.action_spec(), repeat
-        super().__init__(image_size, self._bounds.shape[0], max_steps)
+        self._env.physics.model.vis.quality.shadowsize = _SHADOW_DETAIL * spec.image_size
+        self._view = spec.image_size, spec.image_size, _CAMERAS.get(domain, 0)
+        self._bounds, self._repeat = self._env.action_spec(), spec.action_repeat
+        super().__init__(spec, self._bounds.shape[0])
 
     def close(self) -> None:
         self._env.physics.free()
@@ -53,7 +54,7 @@ class Control(Game):
 
 
 def _import_suite() -> Any:
-    """Only after our own package has chosen how MuJoCo renders: importing it starts OpenGL."""
+    """Import it late: that starts OpenGL, which our own package must first have chosen."""
     try:
         from dm_control import suite
     except ModuleNotFoundError:

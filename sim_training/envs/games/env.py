@@ -12,16 +12,15 @@ from gymnasium.spaces import Box
 
 from mvmwm_core.errors import ConfigError
 from mvmwm_core.policy.frames import Frame
-from sim_training.envs.games import suite_of
+from sim_training.envs.spec import EnvSpec
 
 
 class Game(gymnasium.Env[Frame, Any], ABC):
     discrete = False
 
-    def __init__(self, image_size: int, action_size: int, max_steps: int | None) -> None:
-        """Without `max_steps`, an episode has the game's own length."""
-        self.action_size, self._max_steps = action_size, max_steps
-        self.observation_space = Box(0, 255, (1, image_size, image_size, 3), np.uint8)
+    def __init__(self, spec: EnvSpec, action_size: int) -> None:
+        self.action_size, self._max_steps = action_size, spec.max_steps
+        self.observation_space = Box(0, 255, (1, spec.image_size, spec.image_size, 3), np.uint8)
         self.action_space = Box(-1, 1, (action_size,), np.float32)
 
     def reset(
@@ -32,22 +31,22 @@ class Game(gymnasium.Env[Frame, Any], ABC):
         return self._begin(int(self.np_random.integers(2**31)))[None], {"reward": 0.0}
 
     def step(self, action: Any) -> tuple[Frame, float, bool, bool, dict[str, Any]]:
-        picture, reward, terminal, out_of_time = self._advance(action)
+        image, reward, terminal, out_of_time = self._advance(action)
         self._steps += 1
         truncated = out_of_time or self._steps == self._max_steps
-        return picture[None], reward, terminal, truncated, {"reward": reward}
+        return image[None], reward, terminal, truncated, {"reward": reward}
 
     @abstractmethod
     def _begin(self, seed: int) -> Frame: ...
 
     @abstractmethod
     def _advance(self, action: Any) -> tuple[Frame, float, bool, bool]:
-        """The picture and the summed reward, and whether it is over or out of time."""
+        """Return the image, the summed reward, and whether the game is over or out of time."""
 
 
-def make_game(task: str, image_size: int, action_repeat: int, max_steps: int | None = None) -> Game:
-    kind = import_module(f"sim_training.envs.games.{suite_of(task)}").GAME
-    return kind(task.partition("/")[2], image_size, action_repeat, max_steps)
+def make_game(spec: EnvSpec) -> Game:
+    suite, _, name = spec.task.partition("/")
+    return import_module(f"sim_training.envs.games.{suite}").GAME(name, spec)
 
 
 def require_known(suite: str, name: str, known: Collection[str]) -> None:

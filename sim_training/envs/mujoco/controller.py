@@ -15,11 +15,11 @@ Gains = Literal["franka", "training"]
 
 _STIFFNESS = np.array([600.0, 600, 600, 600, 250, 150, 50])
 _DAMPING = np.array([30.0, 30, 30, 30, 10, 10, 5])
-"""The gains of franka_fr3_moveit_config, which has no integral term."""
+"""These are the gains of franka_fr3_moveit_config, which has no integral term."""
 _FRICTION = np.array([1.137, 1.137, 1.137, 1.137, 0.763, 0.44, 0.248])
-"""Newton-metres, as in MuJoCo Menagerie's FR3."""
+"""These are newton-metres, as in MuJoCo Menagerie's FR3."""
 _STOPPED = 0.01
-"""Radians a second: ros2_control's default goal tolerance. Franka sets none for the position."""
+"""This is ros2_control's goal tolerance, in radians a second. Franka sets none for the position."""
 _HOLD_SECONDS = 0.05
 _FILTER_SECONDS = 0.02
 """Franka filters its estimate, but does not publish how. This time constant is our guess."""
@@ -32,11 +32,11 @@ class Controller:
         if gains == "franka":
             scene.tune(_STIFFNESS, _DAMPING, _FRICTION)
         self.payload = 0.0
-        """Kilograms at the hand that the robot has not been told of, so that it sags."""
+        """The robot has not been told of these kilograms at its hand, so it sags."""
         self.stuck = False
         """Trajectories are accepted, and succeed, but move nothing."""
         self.force = np.zeros(3)
-        """Newtons that the hand exerts, as in libfranka: holding a weight reads upwards."""
+        """The hand exerts these newtons. As in libfranka, holding a weight reads upwards."""
         self._ends_at = 0.0
 
     @property

@@ -7,27 +7,27 @@ from numpy.typing import ArrayLike
 
 from mvmwm_core.policy.action import Action, ActionSpec, Vector
 from mvmwm_core.policy.poses import Pose
-from mvmwm_core.policy.rotations import angle_between, turn_towards
+from mvmwm_core.policy.rotations import angle_between, rotation_towards
 from sim_training.envs.mujoco.scene import Scene
 
 _ASIDE, _ABOVE, _ASKEW = 0.02, 0.025, 0.1
-"""Metres, metres and radians within which the next step arrives."""
+"""Within these metres, metres and radians, the next step arrives."""
 _BACK_OFF = 0.05
 _OVER = 0.01
-"""Metres within which a key pose counts as reached."""
+"""Within this many metres, a key pose counts as reached."""
 
 
 @dataclass(frozen=True)
 class Waypoint:
-    """Where the tool point is to go next, in the world."""
+    """The tool point is to go here next, in the world frame."""
 
     position: Vector
     gripper_open: bool
-    """Once it is there."""
+    """The gripper is to be so once the tool is there."""
     clearance: float = 0.06
     """It stays up to this high above `position` until it is almost over it."""
     orientation: ArrayLike = (0.0, 0.0, 0.0)
-    """A turn from pointing down."""
+    """The tool is to have this rotation from pointing down."""
 
 
 def step_towards(
@@ -46,7 +46,7 @@ def step_towards(
 
     turn = np.zeros(3)
     if spec.turn:
-        turn = turn_towards(scene.orientation, waypoint.orientation, min(spec.turn.high))
+        turn = rotation_towards(scene.orientation, waypoint.orientation, min(spec.turn.high))
     # It lets go only in the right place, as few tasks forgive that mistake.
     x, y, z = true_offset if held else offset
     upright = not spec.turn or angle_between(scene.orientation, waypoint.orientation) < _ASKEW
@@ -55,7 +55,7 @@ def step_towards(
 
 
 def next_key_pose(waypoint: Waypoint, scene: Scene, spec: ActionSpec, held: bool) -> Pose:
-    """Straight up to the waypoint's clearance, then across, and then down to it."""
+    """Go straight up to the waypoint's clearance, then across, and then down to it."""
     tool, goal, gripper_open = scene.tool, waypoint.position, not held
     above = goal + np.array([0, 0, waypoint.clearance])
     missed = not scene.gripper_open and not held

@@ -11,14 +11,14 @@ from mvmwm_core.policy.rotations import orientation_of, tool_axes
 
 TOOL = "fr3_hand_tcp"
 BASE = np.array([-0.309, 0.0, 0.752])
-"""The base frame's origin in the world; their axes are parallel."""
+"""This is the base frame's origin in the world. Their axes are parallel."""
 READY = np.array([0, -1, 0, -3, 0, 2, 1]) * np.pi / 4
 FINGER_TRAVEL = 0.04
 
 MOVE_SECONDS = 0.25
-"""One step of the arm, from rest to rest."""
+"""One step of the arm takes this long, from rest to rest."""
 STILL_FINGERS = 0.002
-"""Metres per second under which a finger has stopped."""
+"""Under this many metres a second, a finger has stopped."""
 
 _POSTURE_COST = 1e-6
 """The arm has a joint to spare; a faint pull to `READY` keeps its elbow from wandering."""
@@ -27,7 +27,7 @@ _MAX_ITERATIONS = 20
 
 
 class Kinematics:
-    """Between the 7 joint angles and the tool's pose in the base frame.
+    """Converts between the 7 joint angles and the tool's pose in the base frame.
 
     Written on MuJoCo's Jacobian: a general solver such as mink took a fifth of a step's time.
     """
@@ -37,7 +37,7 @@ class Kinematics:
         self._data = mujoco.MjData(self._model)
         self._limits = self._model.jnt_range[: len(READY)].T
         self.tool = self._data.site(TOOL)
-        """As the last call left it."""
+        """The tool's site is as the last call left it."""
 
     def forward(self, joints: Vector) -> Vector:
         self._data.qpos[: len(READY)] = joints
@@ -45,13 +45,13 @@ class Kinematics:
         return np.asarray(self.tool.xpos - BASE)
 
     def pose(self, joints: Vector) -> tuple[Vector, Vector]:
-        """The tool point and the tool's orientation."""
+        """Return the tool point and the tool's orientation."""
         return self.forward(joints), orientation_of(self.tool.xmat)
 
     def inverse(
         self, position: Vector, start: Vector, orientation: ArrayLike = (0.0, 0.0, 0.0)
     ) -> Vector | None:
-        """The joint angles near `start` that reach the pose, or None where there are none."""
+        """Find the joint angles near `start` that reach the pose, or None if there are none."""
         quaternion = np.empty(4)
         mujoco.mju_mat2Quat(quaternion, tool_axes(orientation).ravel())
         joints, error = start, self._error(position, quaternion, start)
@@ -66,7 +66,7 @@ class Kinematics:
         return None
 
     def _error(self, position: Vector, quaternion: Vector, joints: Vector) -> Vector:
-        """The shift and the turn, along the base frame's axes, that the tool has yet to make."""
+        """Return the shift and the rotation that the tool has yet to make, in the base frame."""
         error, back, turn = np.empty(6), np.empty(4), np.empty(4)
         error[:3] = position - self.forward(joints)
         mujoco.mju_mat2Quat(back, self.tool.xmat)

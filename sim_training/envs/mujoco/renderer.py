@@ -9,11 +9,11 @@ import numpy as np
 
 from mvmwm_core.errors import MvmwmError
 from mvmwm_core.policy.frames import Frame
-from sim_training.envs.mujoco import NO_OPENGL
+from sim_training.envs.opengl import NO_OPENGL
 from sim_training.envs.views import View
 
 _SPARE_GEOMS = 100
-"""For what is drawn besides the model's geoms and sites. MuJoCo leaves out what finds no room."""
+"""This is room for what is drawn besides geoms and sites. MuJoCo leaves out what finds none."""
 
 
 class Renderer:
@@ -42,7 +42,7 @@ class Renderer:
         self._camera.type, self._camera.fixedcamid = mujoco.mjtCamera.mjCAMERA_FIXED, 0
 
     def render(self, data: mujoco.MjData, view: View) -> Frame:
-        """RGB, with the view's field of view from top to bottom."""
+        """Render RGB, with the view's field of view from top to bottom."""
         self._model.cam_fovy[0] = view.fov
         self._model.vis.map.znear = view.near / self._model.stat.extent
         data.cam_xpos[0] = view.position
@@ -59,7 +59,7 @@ class Renderer:
         return np.asarray(cv2.flip(small, 0), np.uint8)
 
     def reload(self) -> None:
-        """After the model's textures or meshes changed."""
+        """Call this after the model's textures or meshes have changed."""
         self._gl.make_current()
         for texture in range(self._model.ntex):
             mujoco.mjr_uploadTexture(self._model, self._context, texture)

@@ -9,20 +9,20 @@ from numpy.random import Generator
 from mvmwm_core.policy.action import Vector
 from sim_training.envs import patterns
 from sim_training.envs.mujoco import fr3
-from sim_training.envs.worlds import MAX_CLUTTER, Colour, Shape, Surface, World
+from sim_training.envs.randomisation import MAX_CLUTTER, Colour, Randomisation, Shape, Surface
 
 _SURFACES = ("table", "floor", "backdrop")
 _WALLS = {"back": (-1, 0), "front": (1, 0), "left": (0, 1), "right": (0, -1)}
 _ROOM = 3.5
-"""Metres from the middle to a wall, which is behind every camera."""
+"""A wall is this many metres from the middle, which puts it behind every camera."""
 _HIDDEN = 5
 _CLEAR = 0.15
-"""Metres from the task's objects that clutter keeps."""
+"""Clutter keeps this many metres from the task's objects."""
 _UNLIKE = 0.25
-"""The least distance of a random colour from the target's."""
+"""A random colour is at least this far from the target's."""
 _SHADOW_SIZE = 256
 _RADII = (0.065, 0.06, 0.055, 0.055, 0.05, 0.045, 0.043, 0.04)
-"""Of the arm's links."""
+"""These are the radii of the arm's links."""
 
 
 def furnish(spec: mujoco.MjSpec) -> None:
@@ -53,7 +53,7 @@ def furnish(spec: mujoco.MjSpec) -> None:
 
 
 def _add_skeleton(spec: mujoco.MjSpec, common: dict[str, Any]) -> None:
-    """Another way to draw the arm: a straight bone from each joint to the next, and knuckles."""
+    """Add another way to draw the arm: a straight bone from joint to joint, and knuckles."""
     kind = mujoco.mjtGeom
     for number, radius in enumerate(_RADII):
         link = spec.body(f"fr3_link{number}")
@@ -75,12 +75,12 @@ def near(colour: Colour, spread: float, rng: Generator) -> Vector:
 
 
 class Room:
-    def __init__(self, model: mujoco.MjModel, world: World) -> None:
-        self._model, self._world = model, world
+    def __init__(self, model: mujoco.MjModel, randomisation: Randomisation) -> None:
+        self._model, self._ranges = model, randomisation
         arm = np.flatnonzero(model.body_rootid[model.geom_bodyid] == model.body("fr3_link0").id)
         self._dark = {int(geom): bool(model.geom_rgba[geom, 0] < 0.5) for geom in arm}
         self._parts = {geom: model.geom(geom).name.rstrip("01234567") for geom in self._dark}
-        """`bone`, `knuckle` or `hand`; nothing for those of fr3.xml."""
+        """Each is `bone`, `knuckle` or `hand`, or empty for the geoms of fr3.xml."""
         links = arm[model.geom_bodyid[arm] < model.body("fr3_hand").id]
         self._hand = model.geom("hand").size.copy()
         self._links = {int(geom): model.geom_aabb[geom, 3:].copy() for geom in links}
@@ -89,23 +89,23 @@ class Room:
 
     def draw(self, rng: Generator, objects: Vector) -> None:
         """`objects` (N, 2) are where the task's own stand."""
-        world = self._world
+        ranges = self._ranges
         for name in _SURFACES:
-            self._cover(name, getattr(world, name), rng)
+            self._cover(name, getattr(ranges, name), rng)
         self._model.geom("back").pos[0] = -rng.uniform(0.8, _ROOM)
-        behind, reach = rng.uniform(0.15, 0.4), rng.uniform(*world.table.reach)
+        behind, reach = rng.uniform(0.15, 0.4), rng.uniform(*ranges.table.reach)
         table = self._model.geom("table")
-        table.size[:2] = (behind + reach) / 2, rng.uniform(*world.table.width) / 2
+        table.size[:2] = (behind + reach) / 2, rng.uniform(*ranges.table.width) / 2
         table.pos[0] = fr3.BASE[0] + (reach - behind) / 2
         self._scatter(rng, objects)
         self._light(rng)
         self._dress_arm(rng)
 
     def _any_colour(self, rng: Generator) -> Vector:
-        """Mostly muted, as in real rooms, and never the target's."""
+        """Draw a colour that is mostly muted, as in real rooms, and never the target's."""
         while True:
             colour = (rng.random() + rng.normal(0, 0.3 * rng.random(), 3)).clip(0, 1)
-            if np.linalg.norm(colour - np.divide(self._world.cups.target, 255)) > _UNLIKE:
+            if np.linalg.norm(colour - np.divide(self._ranges.cups.target, 255)) > _UNLIKE:
                 return colour
 
     def _cover(self, name: str, surface: Surface, rng: Generator) -> None:
@@ -122,7 +122,7 @@ class Room:
 
     def _scatter(self, rng: Generator, objects: Vector) -> None:
         """Two things in three are small and on the table; the rest stand behind the robot."""
-        clutter, table = self._world.clutter, self._model.geom("table")
+        clutter, table = self._ranges.clutter, self._model.geom("table")
         count = rng.integers(*clutter.count, endpoint=True)
         for index in range(MAX_CLUTTER):
             geom = self._model.geom(f"clutter{index}")
@@ -143,7 +143,7 @@ class Room:
             geom.group, geom.rgba[:3] = 0, self._any_colour(rng)
 
     def _light(self, rng: Generator) -> None:
-        light, lamp = self._world.light, self._model.light(0)
+        light, lamp = self._ranges.light, self._model.light(0)
         tilt, turn = np.radians(rng.uniform(0, light.tilt)), rng.uniform(0, 2 * np.pi)
         lamp.dir = np.sin(tilt) * np.cos(turn), np.sin(tilt) * np.sin(turn), -np.cos(tilt)
         lamp.pos = self._model.stat.center - 2 * lamp.dir
@@ -152,7 +152,7 @@ class Room:
         self._model.vis.headlight.ambient = np.full(3, rng.uniform(*light.ambient))
 
     def _dress_arm(self, rng: Generator) -> None:
-        arm = self._world.arm
+        arm = self._ranges.arm
         light, thickness = rng.uniform(*arm.shade), rng.uniform(*arm.thickness)
         redrawn = rng.random() < arm.redrawn
         for geom, part in self._parts.items():
@@ -171,7 +171,7 @@ class Room:
         # A dark part, such as a ring or a finger, is light on some robots.
         shade = light if not dark or rng.random() < 0.3 else rng.uniform(0.05, 0.4)
         grey = (shade + rng.normal(0, 0.02, 3)).clip(0, 1)
-        return self._any_colour(rng) if rng.random() < self._world.arm.painted else grey
+        return self._any_colour(rng) if rng.random() < self._ranges.arm.painted else grey
 
     def _shape(self, geom: int, shape: Shape, half: Vector) -> float:
         """Make a geom about fill a box of these half sizes. Returns its half height."""

@@ -31,7 +31,7 @@ class UnstablePhysicsError(MvmwmError):
 
 
 def table_spec(objects: str) -> mujoco.MjSpec:
-    """The table and the robot, with `objects` (MJCF) added to the world body."""
+    """Return the table and the robot, with `objects` (MJCF) added to the world body."""
     files = {path.name: path.read_bytes() for path in Path(__file__).parent.glob("*.xml")}
     xml = f'<mujoco><include file="table.xml"/><worldbody>{objects}</worldbody></mujoco>'
     return mujoco.MjSpec.from_string(xml, include=files)
@@ -39,7 +39,7 @@ def table_spec(objects: str) -> mujoco.MjSpec:
 
 @functools.lru_cache(maxsize=8)
 def _spline_weights(times: tuple[float, ...], timestep: float) -> Vector:
-    """(2, ticks, 2 knots): a spline's place and speed, from its knots' places and then speeds."""
+    """These weights (2, ticks, 2 knots) give a spline's place and speed from its knots'."""
     places, speeds = np.split(np.eye(2 * (1 + len(times))), 2)
     spline = CubicHermiteSpline([0.0, *times], places, speeds)
     ticks = np.arange(timestep, times[-1], timestep)
@@ -67,12 +67,12 @@ class Scene:
 
     @property
     def tool(self) -> Vector:
-        """The tool point in the world."""
+        """This is the tool point in the world."""
         return np.array(self.data.site(fr3.TOOL).xpos)
 
     @property
     def orientation(self) -> Vector:
-        """The tool's, as a turn from pointing down."""
+        """This is the tool's rotation from pointing down."""
         return orientation_of(self.data.site(fr3.TOOL).xmat)
 
     @property
@@ -82,7 +82,7 @@ class Scene:
 
     @property
     def base(self) -> Vector:
-        """The base frame's origin in the world."""
+        """This is the base frame's origin in the world."""
         return np.array(self.model.body("fr3_link0").pos)
 
     @property
@@ -94,7 +94,7 @@ class Scene:
         return bool(np.abs(self.data.qvel[_FINGERS]).max() < fr3.STILL_FINGERS)
 
     def landmarks(self) -> list[Vector]:
-        """The robot's base, shoulder, elbow and wrist, and the two ends of its hand."""
+        """Return the robot's base, shoulder, elbow and wrist, and the two ends of its hand."""
         hand = self.data.body("fr3_hand")
         ends = [hand.xpos + hand.xmat.reshape(3, 3) @ (0, side, 0.033) for side in (-0.1, 0.1)]
         return [*(self.data.body(f"fr3_link{link}").xpos for link in (0, 2, 4, 7)), *ends]
@@ -143,7 +143,7 @@ class Scene:
             raise UnstablePhysicsError("the physics diverged")
 
     def holds(self, body: int) -> bool:
-        """Whether the closed gripper has `body` between its fingers.
+        """Tell whether the closed gripper has `body` between its fingers.
 
         Touching it with both is not enough: shut fingers can do that by pressing on it.
         """
@@ -159,7 +159,7 @@ class Scene:
         return self._renderers[height, width].render(self.data, view)
 
     def reload(self) -> None:
-        """After the model's looks changed."""
+        """Call this after the model's looks have changed."""
         mujoco.mj_kinematics(self.model, self.data)
         mujoco.mj_camlight(self.model, self.data)
         for renderer in self._renderers.values():

@@ -19,9 +19,9 @@ from sim_training.envs.mujoco import fr3
 from sim_training.envs.mujoco.expert import Waypoint, next_key_pose, step_towards
 from sim_training.envs.mujoco.room import Room, furnish
 from sim_training.envs.mujoco.scene import TABLE_HEIGHT, Scene, UnstablePhysicsError, table_spec
-from sim_training.envs.simulation import Brief
+from sim_training.envs.randomisation import Randomisation
+from sim_training.envs.simulation import TaskSpec
 from sim_training.envs.views import View, aimed_from
-from sim_training.envs.worlds import World
 
 STEP = Box((-0.03, -0.03, -0.03), (0.03, 0.03, 0.03))
 MARKS = 4
@@ -40,18 +40,18 @@ _STANDS = {
 
 
 class Place(NamedTuple):
-    """Where on the table a body may stand: its lowest and highest (x, y) in the world."""
+    """A body may stand on the table between this lowest and highest (x, y) in the world."""
 
     radius: float
     """Two bodies stand at least the sum of their radii apart."""
     low: tuple[float, float] = (0.05, -0.25)
     high: tuple[float, float] = (0.38, 0.25)
     yaw: float = 0.0
-    """Most radians that it is turned, either way."""
+    """The body is rotated by at most this many radians, either way."""
 
 
 def nearness(a: Vector | float, b: Vector | float) -> float:
-    """The paper's exp(-distance), on the scale of our table: 1 where they meet."""
+    """Return the paper's exp(-distance), on the scale of our table. It is 1 where they meet."""
     return float(np.exp(-np.linalg.norm(a - b) / _REWARD_SCALE))
 
 
@@ -64,27 +64,27 @@ class Task(ABC):
     """Say what stands where, and write `success`, `reward` and `waypoint`."""
 
     objects: ClassVar[str] = ""
-    """MJCF bodies: with a free joint if they move, else `mocap="true"`. The site `grip` is where
+    """These MJCF bodies have a free joint if they move, or `mocap="true"`. The site `grip` is where
     the tool point grips, and a site `goal` is where that is to be brought."""
     places: ClassVar[dict[str, Place]]
-    """By the name of a body at the top of `objects`."""
+    """Each key is the name of a body at the top of `objects`."""
     start: ClassVar[Triple] = (0.529, 0.0, 0.360)
-    """The tool point at reset, in the base frame."""
+    """The tool point is here at reset, in the base frame."""
     action_spec: ActionSpec = ActionSpec(STEP, Box((0.30, -0.34, 0.03), (0.74, 0.34, 0.42)))
     max_steps: int = 150
     ending: ClassVar[Ending] = "placed"
     lift: ClassVar[float] = 0.1
-    """Metres, for the ending `lifted`."""
+    """The ending `lifted` wants the object this many metres high."""
     length: ClassVar[float] = 2.0
-    """How many times as long as `pick_cup` it takes. Presets stretch their episodes by this."""
+    """It takes this many times as long as `pick_cup`. Presets stretch their episodes by this."""
 
-    def __init__(self, world: World | None = None) -> None:
+    def __init__(self, randomisation: Randomisation | None = None) -> None:
         try:
             spec = table_spec(self.objects)
             self.build(spec)
             self.assets = _assets(spec)
-            """The files that MuJoCo reads for it."""
-            if world:
+            """MuJoCo reads these files for the task."""
+            if randomisation:
                 furnish(spec)
             self.scene = scene = Scene(spec)
             self._bodies = [scene.model.body(name) for name in self.places]
@@ -93,16 +93,16 @@ class Task(ABC):
             raise ConfigError(f"the task {type(self).__name__}: {error.args[0]}") from error
         owner = scene.model.site_bodyid[grip]
         self.target = scene.data.body(scene.model.body_weldid[owner] or owner)
-        """The body to be gripped: the one whose joint moves the site `grip`."""
-        self.world, self._kinematics = world, fr3.Kinematics()
-        self._room = world and Room(scene.model, world)
+        """This body is to be gripped. It is the one whose joint moves the site `grip`."""
+        self.randomisation, self._kinematics = randomisation, fr3.Kinematics()
+        self._room = randomisation and Room(scene.model, randomisation)
         sites = np.flatnonzero(scene.model.site_bodyid >= min(b.id for b in self._bodies))
         self._marks = sites[sites != grip]
         self._has_goal = spec.site("goal") is not None
 
     @classmethod
-    def brief(cls) -> Brief:
-        return Brief(cls.action_spec, cls.start, cls.max_steps, cls.ending, cls.lift)
+    def task_spec(cls) -> TaskSpec:
+        return TaskSpec(cls.action_spec, cls.start, cls.max_steps, cls.ending, cls.lift)
 
     @property
     @abstractmethod
@@ -113,7 +113,7 @@ class Task(ABC):
 
     @abstractmethod
     def waypoint(self) -> Waypoint:
-        """Where the expert goes next, from the present state alone: it has to label any."""
+        """Say where the expert goes next, from the present state alone, as it must label any."""
 
     @property
     def lost(self) -> bool:
@@ -145,7 +145,7 @@ class Task(ABC):
             raise ConfigError(f'the body {name} needs a <freejoint/> or mocap="true" to be placed')
 
     def site(self, name: str) -> Vector:
-        """Where it is in the world."""
+        """Return where the site is in the world."""
         return np.array(self.scene.data.site(name).xpos)
 
     @property
@@ -162,7 +162,7 @@ class Task(ABC):
 
     @property
     def lifted(self) -> float:
-        """Metres from the table up to the target's origin."""
+        """The target's origin is this many metres above the table."""
         return float(self.target.xpos[2] - TABLE_HEIGHT)
 
     @property
@@ -170,30 +170,31 @@ class Task(ABC):
         return bool(self.target.xmat[8] < _TOPPLED) and not self.held
 
     def carrying_to(self, point: Vector) -> Vector:
-        """Where the tool point must go to bring the grip point, as it is held, to `point`."""
+        """Return where the tool point must go to bring the held grip point to `point`."""
         return point + self.scene.tool - self.grip_point
 
     def marks(self) -> Vector:
-        """Four points of the objects, for `keypoints`: by default, their other sites."""
+        """Return four points of the objects for `keypoints`. The default is their other sites."""
         points = self.scene.data.site_xpos[self._marks] if self._marks.size else self.target.xpos
         return np.resize(points, (MARKS, 3))
 
-    # The rest is what an environment needs: see `Simulation`.
+    # The rest is what an environment needs: see `Simulation` and `Privileged`.
 
     def reset(self, rng: np.random.Generator) -> None:
         scene, start = self.scene, np.array(self.start)
-        if world := self.world:
-            scene.mount(rng.uniform(-world.arm.mount, world.arm.mount))
-            start += rng.uniform(-world.arm.start, world.arm.start, 3)
+        if self.randomisation:
+            arm = self.randomisation.arm
+            scene.mount(rng.uniform(-arm.mount, arm.mount))
+            start += rng.uniform(-arm.start, arm.start, 3)
         joints = self._kinematics.inverse(start, fr3.READY, self.action_spec.orientation)
         if joints is None:
             raise ConfigError(f"the task {type(self).__name__}: its start is out of reach")
         scene.reset(joints)
         self.place(rng)
         mujoco.mj_forward(scene.model, scene.data)
-        self.redecorate(rng)
+        self.randomise_visuals(rng)
 
-    def redecorate(self, rng: np.random.Generator) -> None:
+    def randomise_visuals(self, rng: np.random.Generator) -> None:
         if self._room:
             self._room.draw(rng, self.scene.data.xpos[[body.id for body in self._bodies], :2])
             self.scene.reload()
@@ -221,7 +222,7 @@ class Task(ABC):
         return True
 
     def move_to(self, goal: Pose) -> bool:
-        """In a straight line. A tool that is blocked works its gripper where it has come to."""
+        """Move in a straight line. A blocked tool works its gripper where it has come to."""
         for _ in range(_LONGEST_MOVE):
             action, arrives = step_to(goal, self.pose, self.action_spec)
             if not (made := self.execute(action)) or arrives:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mvmwm_core.policy.action import Vector
+from sim_training.envs.spec import EnvSpec
 
 MAX_STEPS = 150
 _CARRY_HEIGHT, _OUT_HEIGHT = 1.0, 1.12
@@ -15,12 +16,12 @@ _NEAR = 0.9
 
 @dataclass
 class Situation:
-    """What the rewards depend on, through one episode. Positions are in the world."""
+    """The rewards depend on these, through one episode. Positions are in the world."""
 
     placed_at: Vector
-    """The object, after the task was placed."""
+    """The object was here after the task was placed."""
     sensor: Vector
-    """The task's proximity sensor, `success`."""
+    """This is the task's proximity sensor, `success`."""
     tip: Vector
     thing: Vector
     held: bool = False
@@ -29,7 +30,7 @@ class Situation:
 
 
 def _near(a: Vector, b: Vector, height: float | None = None) -> float:
-    """exp(-distance), to `b` or to the point above it at that `height`."""
+    """Return exp(-distance), to `b` or to the point above it at that `height`."""
     return float(np.exp(-np.linalg.norm(a - (b if height is None else np.append(b[:2], height)))))
 
 
@@ -51,10 +52,10 @@ def _rubbish(now: Situation) -> float:
 
 class Entry(NamedTuple):
     name: str
-    """Of its module, its model file and its folder of stored demos."""
+    """This names the task's module, its model file and its folder of stored demos."""
     thing: str = ""
     reward: Callable[[Situation], float] = _fetch_and_bring
-    turns: bool = False
+    rotates: bool = False
 
 
 ENTRIES = {
@@ -66,10 +67,15 @@ ENTRIES = {
         "umbrella",
         lambda now: _fetch_and_bring(now, _OUT_HEIGHT),
     ),
-    "stack_wine": Entry("stack_wine", "wine_bottle", turns=True),
+    "stack_wine": Entry("stack_wine", "wine_bottle", rotates=True),
 }
 
 
 def entry_of(task: str) -> Entry:
     """Stored demos may be of any other task, under RLBench's own name for it."""
     return ENTRIES.get(task, Entry(task))
+
+
+def may_rotate(spec: EnvSpec) -> bool:
+    """Tell whether the actions rotate the tool. RLBench's demos always do, so key poses must."""
+    return entry_of(spec.task).rotates or bool(spec.key_poses)

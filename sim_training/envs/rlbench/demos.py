@@ -2,33 +2,32 @@
 
 import itertools
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from mvmwm_core.episodes import Array, Episode
 from mvmwm_core.policy.action import Action, ActionSpec, Box, Vector
 from mvmwm_core.policy.poses import Pose, encode_key_pose
-from mvmwm_core.policy.rotations import angle_between, turn_between
+from mvmwm_core.policy.rotations import angle_between, rotation_between
 from sim_training.envs.rlbench.catalogue import MAX_STEPS
 from sim_training.envs.rlbench.frames import BASE, TARGETS, to_base
-from sim_training.envs.simulation import Brief
+from sim_training.envs.simulation import TaskSpec
 
-Demo = dict[str, NDArray[Any]]
-"""A row for each 50 ms: `pictures`, the tip's `pose`, `gripper_open` and `reward`."""
+Demo = dict[str, Array]
+"""A demo has a row for each 50 ms: `pictures`, the tip's `pose`, `gripper_open` and `reward`."""
 
 _WIDER = 1.2
 _LEAST = 1e-3
 """Each bound is at least this far from 0, so that a tool can always stand still and go back."""
 _LIFT = 0.7
-"""The part of the demos' lift that counts as done, on a robot."""
+"""On a robot, this fraction of the demos' lift counts as done."""
 _PADDED_TO = 50
 _RESTING = 1e-3
-"""Metres a row, under which the tip has stopped."""
+"""Under this many metres a row, the tip has stopped."""
 _APART = 0.01
 
 
-def brief_of(demos: Sequence[Demo], turns: bool) -> Brief:
+def task_spec_of(demos: Sequence[Demo], rotates: bool) -> TaskSpec:
     """As in the paper, bounds are the demos' largest steps, 20% wider, and the start is the top."""
     shifts, rotations = (np.concatenate(part) for part in zip(*map(_steps, demos), strict=True))
     start, upright = to_base(demos[0]["pose"][0])
@@ -37,9 +36,9 @@ def brief_of(demos: Sequence[Demo], turns: bool) -> Brief:
     spec = ActionSpec(
         step=_bounds(shifts),
         workspace=Box(tuple(low.tolist()), tuple(high.tolist())),
-        turn=_bounds(rotations) if turns else None,
+        turn=_bounds(rotations) if rotates else None,
         orientation=tuple(upright.tolist()),
-        max_tilt=float(np.clip(_WIDER * max(tilts), _LEAST, np.pi)) if turns else 0.0,
+        max_tilt=float(np.clip(_WIDER * max(tilts), _LEAST, np.pi)) if rotates else 0.0,
     )
     lifts = [
         demo["pose"][-1, 2] - demo["pose"][np.argmin(demo["gripper_open"]), 2]
@@ -47,28 +46,28 @@ def brief_of(demos: Sequence[Demo], turns: bool) -> Brief:
         if not demo["gripper_open"][-1]
     ]
     if 2 * len(lifts) <= len(demos):
-        return Brief(spec, tuple(start.tolist()), MAX_STEPS, "placed", 0.1)
+        return TaskSpec(spec, tuple(start.tolist()), MAX_STEPS, "placed", 0.1)
     lift = float(np.clip(_LIFT * np.median(lifts), 0.02, 1))
-    return Brief(spec, tuple(start.tolist()), MAX_STEPS, "lifted", lift)
+    return TaskSpec(spec, tuple(start.tolist()), MAX_STEPS, "lifted", lift)
 
 
 def as_episode(
     demo: Demo, spec: ActionSpec, key_poses: bool = False, proprioception: bool = False
-) -> Demo:
-    """Rows for replay. As in the paper, the last is repeated up to a multiple of 50, unless each
+) -> Episode:
+    """Make replay's rows. As in the paper, the last is repeated up to a multiple of 50, unless each
     is labelled with its next key pose."""
     poses = list(map(Pose, *to_base(demo["pose"]), demo["gripper_open"]))
     moves = zip(*_steps(demo), demo["gripper_open"][1:], strict=True)
-    actions = np.array([spec.encode(Action(shift, grip, turn)) for shift, turn, grip in moves])
-    rows, views = demo["pictures"].shape[:2]
+    actions = np.array(
+        [spec.encode(Action(move, grip, rotation)) for move, rotation, grip in moves]
+    )
+    rows = len(demo["pictures"])
     columns = {
         "pictures": demo["pictures"],
         "action": np.vstack([np.zeros_like(actions[0]), actions]),
         "expert": np.vstack([actions, actions[-1]]),
         "reward": demo["reward"].astype(np.float32),
         "terminal": np.zeros(rows, bool),
-        "state": np.zeros((rows, 1), np.float32),
-        "keypoints": np.zeros((rows, views, 1, 2), np.float32),
     }
     if proprioception:
         columns["proprioception"] = np.array([pose.proprioception for pose in poses])
@@ -81,7 +80,7 @@ def as_episode(
 
 
 def key_rows(demo: Demo) -> list[int]:
-    """Where the gripper has just worked, where the tip first rests at a new place, and the last."""
+    """Find where the gripper has just worked, where the tip rests at a new place, and the end."""
     positions, gripper = demo["pose"][:, :3], demo["gripper_open"]
     speeds = np.linalg.norm(np.diff(positions, axis=0), axis=1)
     worked = np.flatnonzero(gripper[1:] != gripper[:-1]) + 1
@@ -94,8 +93,8 @@ def key_rows(demo: Demo) -> list[int]:
 
 def _steps(demo: Demo) -> tuple[Vector, Vector]:
     positions, orientations = to_base(demo["pose"])
-    turns = itertools.starmap(turn_between, itertools.pairwise(orientations))
-    return np.diff(positions, axis=0), np.array(list(turns))
+    rotations = itertools.starmap(rotation_between, itertools.pairwise(orientations))
+    return np.diff(positions, axis=0), np.array(list(rotations))
 
 
 def _bounds(steps: Vector) -> Box:

@@ -16,7 +16,7 @@ HEADLESS = (
 
 
 def require_rlbench() -> None:
-    """Without loading CoppeliaSim into this process."""
+    """Check the installation, without loading CoppeliaSim into this process."""
     pyrep = find_spec("pyrep")
     folders = (pyrep and pyrep.submodule_search_locations) or ()
     if pyrep and not any(Path(folder, "backend").is_dir() for folder in folders):

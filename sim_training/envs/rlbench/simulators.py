@@ -10,17 +10,16 @@ import gymnasium
 import numpy as np
 
 from mvmwm_core.errors import MvmwmError, RunError
-from mvmwm_core.policy.action import ActionSpec
-from sim_training.envs.env import Images, Info, spaces
-from sim_training.envs.rlbench import TIMEOUT
+from sim_training.envs.env import Images, Info, gym_spaces
 from sim_training.envs.rlbench.demos import Demo
 from sim_training.envs.rlbench.install import HEADLESS, require_rlbench
 from sim_training.envs.rlbench.worker import serve
 from sim_training.envs.signals import deaf_children, first_interrupt_put_off
+from sim_training.envs.spec import EnvSpec
 from sim_training.envs.split_step import SplitStep
 
 _SLOW = 5
-"""Times as long, for the first answer of a process and for a demo."""
+"""The first answer of a process, and a demo, may take this many times as long."""
 _MAX_FAILURES = 4
 _log = logging.getLogger(__name__)
 
@@ -30,11 +29,10 @@ class Remote(gymnasium.Env[Images, Any]):
 
     _asked: bool
 
-    def __init__(self, task: str, spec: ActionSpec, timeout: float, **options: Any) -> None:
-        self._arguments, self._timeout, self._failures = (task, spec, options), timeout, 0
-        self.observation_space, self.action_space = spaces(
-            len(options["cameras"]), options["image_size"], spec
-        )
+    def __init__(self, spec: EnvSpec) -> None:
+        assert spec.action, "RLBench's tasks have no action bounds of their own"
+        self._spec, self._failures = spec, 0
+        self.observation_space, self.action_space = gym_spaces(spec, spec.action)
         self._launch()
 
     def ask(self, request: str, argument: Any) -> None:
@@ -55,7 +53,7 @@ class Remote(gymnasium.Env[Images, Any]):
     def step(self, action: Any) -> tuple[Images, float, bool, bool, Info]:
         if (answer := self._answer("step", action)) is None:
             images, info = self._last
-            return images, info["reward"], False, True, info
+            return images, info["reward"], False, True, info | {"action": action}
         self._last, self._failures = (answer[0], answer[-1]), 0
         return answer
 
@@ -73,16 +71,16 @@ class Remote(gymnasium.Env[Images, Any]):
     def _launch(self) -> None:
         context = multiprocessing.get_context("spawn")
         self._pipe, theirs = context.Pipe()
-        self._process = context.Process(target=serve, args=(theirs, *self._arguments), daemon=True)
+        self._process = context.Process(target=serve, args=(theirs, self._spec), daemon=True)
         with first_interrupt_put_off(), deaf_children():
             self._process.start()
         theirs.close()
         self._asked, self._fresh = False, True
 
     def _answer(self, request: str, argument: Any) -> Any:
-        """None if the simulator was lost, and has been replaced."""
+        """Wait for the answer. It is None if the simulator was lost, and has been replaced."""
         self.ask(request, argument)
-        seconds = self._timeout * (_SLOW if self._fresh or request == "record" else 1)
+        seconds = self._spec.timeout * (_SLOW if self._fresh or request == "record" else 1)
         self._asked = self._fresh = False
         try:
             arrived = self._pipe.poll(seconds)
@@ -110,13 +108,9 @@ class Simulators(SplitStep):
 
     envs: list[Remote]  # type: ignore[assignment]
 
-    def __init__(
-        self, count: int, task: str, spec: ActionSpec, timeout: float = TIMEOUT, **options: Any
-    ) -> None:
-        """`options` are those of `TaskEnv`, with `cameras` by name and `image_size`."""
+    def __init__(self, spec: EnvSpec, count: int) -> None:
         require_rlbench()
-        make = functools.partial(Remote, task, spec, timeout, **options)
-        super().__init__([make] * count)
+        super().__init__([functools.partial(Remote, spec)] * count)
 
     def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Any, Info]:
         """`seed` has one for each."""
@@ -130,7 +124,7 @@ class Simulators(SplitStep):
             env.ask("step", action)
 
     def record(self, seeds: Sequence[int]) -> list[Demo]:
-        """A demo for each seed, of which there are at most as many as simulators."""
+        """Record a demo for each seed, of which there are at most as many as simulators."""
         pairs = list(zip(self.envs, seeds, strict=False))
         for env, seed in pairs:
             env.ask("record", seed)

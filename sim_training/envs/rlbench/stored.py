@@ -20,7 +20,7 @@ _OBSERVATIONS = "low_dim_obs.pkl"
 
 
 def find_episodes(folder: str, entry: Entry) -> list[Path]:
-    """In a dataset's root, or in any folder down to one episode. A task's is its variation 0."""
+    """Look in a dataset's root, or any folder down to one episode. A task means variation 0."""
     root = Path(os.path.abspath(os.path.expanduser(folder)))
     if not root.is_dir():
         raise ConfigError(f"the demos {folder} are not a folder")

@@ -15,18 +15,19 @@ from rlbench.environment import Environment
 from rlbench.observation_config import ObservationConfig
 
 from mvmwm_core.errors import MvmwmError
-from mvmwm_core.policy.action import Action, ActionSpec, Vector
+from mvmwm_core.policy.action import Action
 from mvmwm_core.policy.frames import Frame
 from mvmwm_core.policy.poses import Pose
 from sim_training.envs.cameras import Camera
+from sim_training.envs.randomisation import Randomisation
 from sim_training.envs.rlbench.catalogue import ENTRIES, MAX_STEPS, Situation
 from sim_training.envs.rlbench.demos import Demo
 from sim_training.envs.rlbench.frames import to_base, to_world
 from sim_training.envs.rlbench.install import HEADLESS
 from sim_training.envs.rlbench.variants import dress_scene, make_task
 from sim_training.envs.setups import MOUNTED, RANDOM
+from sim_training.envs.spec import EnvSpec
 from sim_training.envs.views import View
-from sim_training.envs.worlds import World
 
 _SENSORS = {
     "wrist": "cam_wrist",
@@ -38,12 +39,14 @@ _SENSORS = {
 
 class RLBenchTask:
     max_steps = MAX_STEPS
-    world: World | None = None
+    randomisation: Randomisation | None = None
     lost = False
 
-    def __init__(self, name: str, spec: ActionSpec, cameras: Sequence[str], size: int) -> None:
-        """If the first camera is random, it is the viewpoint-robust variant and scene."""
-        self.action_spec, self._entry = spec, ENTRIES[name]
+    def __init__(self, spec: EnvSpec) -> None:
+        """If the first camera is random, this is the viewpoint-robust variant and scene."""
+        assert spec.action, "RLBench's tasks have no action bounds of their own"
+        self.action_spec, self._entry = spec.action, ENTRIES[spec.task]
+        cameras, size = spec.cameras, spec.image_size
         self._easier = cameras[0] == RANDOM
         self._watch: Callable[[], Frame] | None = None
         mounted = [camera for camera in cameras if camera in MOUNTED]
@@ -59,9 +62,6 @@ class RLBenchTask:
     def reset(self, rng: np.random.Generator) -> None:
         np.random.seed(rng.integers(2**32))  # RLBench draws from NumPy's global generator.
         self._episodes.reset()
-
-    def redecorate(self, rng: np.random.Generator) -> None:
-        """RLBench's looks are not random."""
 
     def execute(self, action: Action) -> bool:
         position, orientation, _ = self.pose
@@ -82,7 +82,7 @@ class RLBenchTask:
         return Pose(*to_base(self._pose), self._gripper_open)
 
     def demonstrate(self, watch: Callable[[], Frame]) -> Demo:
-        """By RLBench's own planner. `watch` takes each row's pictures."""
+        """Record a demo by RLBench's own planner. `watch` takes each row's images."""
         self._watch = watch
         try:
             (demo,) = self._episodes.get_demos(1, live_demos=True)
@@ -119,20 +119,6 @@ class RLBenchTask:
 
     def reward(self) -> float:
         return self._entry.reward(self._now)
-
-    def expert(self, miss: Vector | float = 0.0) -> Action:
-        """RLBench's planner can't label a state, so this only fills the column."""
-        return Action(np.zeros(3), True)
-
-    def key_pose(self) -> Pose:
-        """Likewise."""
-        return self.pose
-
-    def state(self) -> Vector:
-        return np.zeros(1)
-
-    def keypoints(self) -> Vector:
-        return self._now.tip[None]
 
     def close(self) -> None:
         self._simulator.shutdown()

@@ -42,7 +42,7 @@ class _Unpickler(pickle.Unpickler):
 
 
 def read_observations(path: Path) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
-    """Each row's `gripper_pose` (7,) and `gripper_open`."""
+    """Read each row's `gripper_pose` (7,) and `gripper_open`."""
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path} is larger than {MAX_BYTES} bytes")
     try:

@@ -7,8 +7,8 @@ import numpy as np
 from pyrep.objects.shape import Shape
 from rlbench.utils import name_to_task_class
 
+from sim_training.envs.randomisation import Cups
 from sim_training.envs.rlbench.catalogue import Entry
-from sim_training.envs.worlds import Cups
 
 _ROOM = ("Floor", "Roof", "Wall1", "Wall2", "Wall3", "Wall4")
 _TABLE = (196, 196, 196)

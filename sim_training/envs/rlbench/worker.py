@@ -7,17 +7,17 @@ from multiprocessing.connection import Connection
 from typing import TYPE_CHECKING, Any
 
 from mvmwm_core.errors import MvmwmError
-from mvmwm_core.policy.action import ActionSpec
 from sim_training.envs.env import TaskEnv
 from sim_training.envs.rlbench.demos import Demo
 from sim_training.envs.rlbench.install import load_rlbench
 from sim_training.envs.signals import leave_stopping_to_parent
+from sim_training.envs.spec import EnvSpec
 
 if TYPE_CHECKING:
     from sim_training.envs.rlbench.task import RLBenchTask
 
 
-def serve(pipe: Connection, name: str, spec: ActionSpec, options: dict[str, Any]) -> None:
+def serve(pipe: Connection, spec: EnvSpec) -> None:
     """A request is a name and one argument; its answer is the result, or the exception."""
     leave_stopping_to_parent()
     threading.Thread(target=_end_with_parent, daemon=True).start()
@@ -25,8 +25,8 @@ def serve(pipe: Connection, name: str, spec: ActionSpec, options: dict[str, Any]
         load_rlbench()
         from sim_training.envs.rlbench.task import RLBenchTask
 
-        task = RLBenchTask(name, spec, options["cameras"], options["image_size"])
-        env = TaskEnv(task, **options)
+        task = RLBenchTask(spec)
+        env = TaskEnv(task, spec)
         calls: dict[str, Any] = {
             "reset": lambda seed: env.reset(seed=seed),
             "step": env.step,
@@ -49,7 +49,7 @@ def _record(env: TaskEnv, task: "RLBenchTask", seed: int) -> Demo:
     def watch() -> Any:
         for camera in env.cameras:
             camera.step()
-        return env.photograph()
+        return env.render_cameras()
 
     env.reset(seed=seed)
     return task.demonstrate(watch)

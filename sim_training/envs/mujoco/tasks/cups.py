@@ -37,7 +37,7 @@ class CupSizes:
 
 
 def _add_cup_mesh(spec: mujoco.MjSpec) -> None:
-    """A cup to look at: its profile, turned about z."""
+    """Add the cup that is seen, by rotating its profile about z."""
     inner = RADIUS - WALL
     profile = [(RADIUS, 0), (RADIUS, HEIGHT), (inner, HEIGHT), (inner, WALL), (1e-4, WALL)]
     angles = np.linspace(0, 2 * np.pi, _SIDES, endpoint=False)
@@ -51,7 +51,7 @@ def _add_cup_mesh(spec: mujoco.MjSpec) -> None:
 
 
 def _add_cup(spec: mujoco.MjSpec, name: str, colour: tuple[int, int, int]) -> None:
-    """A hollow cup of 60 g. MuJoCo collides convex shapes only, so its wall is a ring of boxes."""
+    """Add a hollow cup of 60 g. MuJoCo collides only convex shapes, so its wall is of boxes."""
     body = spec.worldbody.add_body(name=name)
     body.add_freejoint(name=name)
     kind, rgba = mujoco.mjtGeom, [*np.divide(colour, 255), 1]

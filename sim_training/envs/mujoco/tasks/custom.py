@@ -19,10 +19,10 @@ from mvmwm_core.errors import ConfigError, MvmwmError
 from sim_training.envs.mujoco.expert import Waypoint
 from sim_training.envs.mujoco.task import Place, Task
 from sim_training.envs.mujoco.tasks.sources import noting_reads
-from sim_training.envs.simulation import Brief
+from sim_training.envs.simulation import TaskSpec
 
 _LARGEST_OBJECT, _LARGEST_SCENERY = 2.0, 20.0
-"""Metres."""
+"""These are the largest sizes of a mesh, in metres."""
 
 
 class _MistakeError(Exception):
@@ -30,7 +30,7 @@ class _MistakeError(Exception):
 
 
 def custom_task(module: str, name: str) -> type[Task]:
-    """The class `name` of `module`, which may be in the working directory."""
+    """Load the class `name` of `module`, which may be in the working directory."""
     if os.getcwd() not in sys.path:
         sys.path.append(os.getcwd())
     try:
@@ -94,15 +94,15 @@ def _check_settings(kind: type[Task]) -> None:
             f"not {places!r}"
         )
     try:
-        brief = msgspec.json.decode(msgspec.json.encode(kind.brief()), type=Brief)
+        spec = msgspec.json.decode(msgspec.json.encode(kind.task_spec()), type=TaskSpec)
     except (TypeError, msgspec.ValidationError) as error:
         raise _MistakeError(f"has a setting that a bundle can't hold: {error}") from error
-    if not brief.action.workspace.contains(brief.start):
-        raise _MistakeError(f"has its `start` {brief.start} outside {brief.action.workspace}")
+    if not spec.action.workspace.contains(spec.start):
+        raise _MistakeError(f"has its `start` {spec.start} outside {spec.action.workspace}")
 
 
 def _rehearse(kind: type[Task]) -> None:
-    """One episode of its expert, without pictures."""
+    """Play one episode of the task's expert, without rendering."""
     task = kind(None)
     _check_meshes(task)
     task.reset(np.random.default_rng(0))
@@ -166,7 +166,7 @@ def _is_waypoint(waypoint: Any) -> bool:
 
 
 def _users_line(error: Exception, module: str) -> str:
-    """The last on the way to the error that is in the module's own package, if any is."""
+    """Name the last line on the way to the error that is in the module's package, if any is."""
     package, line = module.partition(".")[0], ""
     for frame, number in traceback.walk_tb(error.__traceback__):
         if frame.f_globals.get("__name__", "").partition(".")[0] == package:

@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 
 from mvmwm_core.errors import ConfigError
-from sim_training.envs.mujoco.task import MARKS, Task
+from sim_training.envs.mujoco.task import Task
 
 _EPISODES = 20
 
@@ -25,16 +25,8 @@ def require_able_expert(name: str, kind: type[Task]) -> None:
     )
 
 
-def require_four_marks(name: str, kind: type[Task]) -> None:
-    """A bundle's keypoints are named by their places in a row."""
-    task = kind(None)
-    task.reset(np.random.default_rng(0))
-    if (count := len(task.marks())) != MARKS:
-        raise ConfigError(f"the task {name} gives {count} points as `marks`, not {MARKS}")
-
-
 def _failure(task: Task) -> str:
-    """Plays an episode; empty if the expert succeeds."""
+    """Play an episode, and say why the expert failed. The answer is empty if it succeeded."""
     if task.success:
         return "`success` was true before it moved"
     gripped = False

@@ -18,11 +18,11 @@ class Lifting(Task):
     @property
     @abstractmethod
     def best_lift(self) -> float:
-        """Metres, beyond `lift`, to which the reward and the expert lead."""
+        """The reward and the expert lead to this height in metres, which is beyond `lift`."""
 
     @property
     def grip_aim(self) -> Vector:
-        """Where the expert sends the tool point to grip."""
+        """The expert sends the tool point here to grip."""
         return self.grip_point
 
     @property

@@ -8,7 +8,7 @@ from sim_training.envs.mujoco.expert import Waypoint
 from sim_training.envs.mujoco.task import Place, Task, nearness
 
 _ON_BASE = np.array([0.035, 0.025, 0.008])
-"""How far the handset may lie from the middle of its cradle."""
+"""The handset may lie this far from the middle of its cradle."""
 _KEYS = "".join(
     f'<geom class="seen" type="box" pos="{x} {y} 0.04" size="0.009 0.007 0.003" rgba="1 1 1 1"/>'
     for x in (-0.045, -0.015, 0.015, 0.045)

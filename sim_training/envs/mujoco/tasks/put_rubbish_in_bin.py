@@ -9,7 +9,7 @@ from sim_training.envs.mujoco.task import Place, Task, nearness
 from sim_training.envs.mujoco.tasks.walls import square_walls
 
 _HALF, _HEIGHT = 0.065, 0.12
-"""Of the bin."""
+"""These are the bin's half width and its height."""
 _WALLS = square_walls(_HALF, 0.004, _HEIGHT, 'rgba="0.15 0.45 0.25 1"')
 _CREASES = "".join(
     f'<geom class="seen" type="box" pos="0 0 0.025" size="0.02 0.018 0.017" euler="{turn}" '

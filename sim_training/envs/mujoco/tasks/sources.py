@@ -40,12 +40,12 @@ def noting_reads(module: str) -> Iterator[None]:
 
 
 def task_files(task: str, kind: type[Task]) -> dict[str, str]:
-    """Checksums by file name. Our own tasks have none."""
+    """Return checksums by file name. Our own tasks have none."""
     return {name: _checksum(path) for name, path in _files(task, kind).items()}
 
 
 def edited_files(task: str, kind: type[Task], recorded: Mapping[str, str]) -> list[str]:
-    """Those of `task_files` that have changed. One that is gone was a temporary one, or else the
+    """List the `task_files` that have changed. One that is gone was a temporary one, or else the
     task would not load."""
     files, home = _files(task, kind), _home(task.partition(":")[0])
     paths = {name: files.get(name, home / name) for name in recorded}
@@ -60,7 +60,7 @@ def _note(event: str, arguments: tuple[Any, ...]) -> None:
 
 
 def _files(task: str, kind: type[Task]) -> dict[str, Path]:
-    """By names that stay the same when the task's folder moves."""
+    """Find the task's files, by names that stay the same when its folder moves."""
     module, own, _ = task.partition(":")
     if not own:
         return {}
@@ -76,14 +76,14 @@ def _files(task: str, kind: type[Task]) -> dict[str, Path]:
 
 
 def _modules(module: str, kind: type[Task]) -> set[str]:
-    """Those that it uses, which another task may have imported first."""
+    """Name the modules that the task uses, which another task may have imported first."""
     members = *vars(sys.modules[module]).values(), *kind.__mro__
     names = (getattr(m, "__module__", None) or getattr(m, "__name__", None) for m in members)
     return {name for name in names if name in sys.modules}
 
 
 def _read_by_mujoco(files: set[Path], assets: list[Path]) -> set[Path]:
-    """Meshes and textures, and the MJCF files that `files` name: Python opens none of them."""
+    """Find meshes, textures and the MJCF files that `files` name. Python opens none of them."""
     found, waiting = set[Path](), [path for path in files if path.suffix in _TEXT]
     while waiting:
         for name in map(os.fsdecode, _MJCF_NAME.findall((file := waiting.pop()).read_bytes())):
@@ -103,7 +103,7 @@ def _file_of(module: str) -> Path:
 
 
 def _home(module: str) -> Path:
-    """The folder that it is imported from; for an installed package, the package's own."""
+    """Find the folder that it is imported from, or an installed package's own folder."""
     file = _file_of(module)
     root = file.parents[module.count(".") + (file.stem == "__init__")]
     package = root / module.partition(".")[0]
@@ -111,7 +111,7 @@ def _home(module: str) -> Path:
 
 
 def _is_users(path: Path, home: Path) -> bool:
-    """Not a library's or a cache's, even where the task's folder holds those too."""
+    """A library's or a cache's file is not the user's, even where the task's folder holds it."""
     if not (path.is_relative_to(home) and path.is_file()):
         return False
     parts = path.relative_to(home).parts

@@ -12,9 +12,9 @@ from sim_training.envs.mujoco.task import STEP, Place, Task, nearness
 _LYING = (np.pi / 2, 0.0, 0.0)
 """The tool points along y."""
 _ON_RACK = np.array([0.025, 0.05, 0.012])
-"""How far the bottle's middle may lie from the rack's."""
+"""The bottle's middle may lie this far from the rack's."""
 _CARRY = 0.1
-"""Metres above the rack."""
+"""The bottle is carried this many metres above the rack."""
 _WOOD = 'type="box" rgba="0.6 0.4 0.2 1"'
 _LEGS = "".join(
     f'<geom class="seen" {_WOOD} pos="{x} {y} 0.07" size="0.008 0.008 0.07"/>'

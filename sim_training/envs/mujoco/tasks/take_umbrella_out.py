@@ -10,7 +10,7 @@ from sim_training.envs.mujoco.tasks.lifting import Lifting
 from sim_training.envs.mujoco.tasks.walls import square_walls
 
 _HALF, _HEIGHT = 0.03, 0.13
-"""Of the stand's inside."""
+"""These are the half width and the height of the stand's inside."""
 _WALLS = square_walls(_HALF + 0.005, 0.005, _HEIGHT, 'friction="0.2" rgba="0.45 0.3 0.15 1"')
 _HOOK = "".join(
     f'<geom class="seen" type="capsule" fromto="{ends}" size="0.009" rgba="0.95 0.75 0.1 1"/>'

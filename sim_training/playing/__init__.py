@@ -1,1 +1,0 @@
-"""Playing and scoring episodes. Nothing here imports PyTorch."""

@@ -1,0 +1,58 @@
+# Control learns from the keypoints that the encoder finds, in the plain scene.
+all:
+  env: {count: 16, max_steps: 40, steps_after_success: 4}
+  demos:
+    episodes: 1000
+    max_steps: 30
+    noise: 0.6
+    aim_noise: 0.07
+    gripper_noise: 0.01
+    relabel: true
+  batch: {sequences: 48, expert_sequences: 0, length: 32, reuse: 10, cached: 200, any_camera: true}
+  schedule:
+    autoencoder_updates: 2000
+    control_updates: 600
+    steps: 14400
+    steps_per_update: 48
+    freeze_autoencoder: true
+  evaluation: {every: 14400, episodes: 16}
+  augment: {contrast: 0.15, brightness: 0.05}
+  tcn: {gap: 5}
+  autoencoder:
+    width: 96
+    depth: 3
+    decoder_width: 64
+    decoder_depth: 1
+    clip_length: 1
+    batch: 64
+    mask_ratio: 0.75
+    decoded: 0.25
+    state_weight: 10
+    keypoint_weight: 8
+    keypoints: 12
+    summary: true
+    optimiser: {lr: 3e-3, warmup: 30, anneal: 0.9, eps: 1e-8, clip: 10, decay: 1e-4, muon: true}
+  world_model:
+    width: 96
+    depth: 1
+    heads: 2
+    deter: 256
+    hidden: 256
+    variables: 16
+    classes: 16
+    action_padding: 0
+    mlp: {width: 256, depth: 2}
+    kl_weight: 0.1
+    feature_weight: 0.1
+    reward_weight: 10
+    bc_logit_weight: 5
+    state_weight: 50
+    optimiser: {lr: 2e-3, warmup: 30, anneal: 0.7, clip: 20, decay: 1e-4, muon: true}
+  behaviour:
+    mlp: {width: 256, depth: 2}
+    horizon: 8
+    starts: 0.05
+    bc_weight: 30
+    bc_logit_weight: 5
+    actor_optimiser: {lr: 2e-3, anneal: 0.7, clip: 10, muon: true}
+    critic_optimiser: {lr: 5e-4}

@@ -1,0 +1,1 @@
+# The paper's numbers are the defaults, so this preset changes nothing.
