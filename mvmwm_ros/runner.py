@@ -17,7 +17,7 @@ from mvmwm_core.policy.bundle import Bundle
 from mvmwm_core.policy.frames import Frame, preprocess
 from mvmwm_core.policy.manifest import drivable
 from mvmwm_core.policy.policy import Policy
-from mvmwm_core.policy.rotations import turned
+from mvmwm_core.policy.rotations import rotated
 from mvmwm_ros.safety.check_move import LEGS
 from mvmwm_ros.safety.protocol import (
     ArmStatus,
@@ -157,7 +157,7 @@ class PolicyRunner:
             self._fault = Halt(Reason.STEP_LOST, cause)
             return
         self._request, self._next_index = report, report.index + 1
-        self._tool = turned(self._tool, report.executed.rotation)
+        self._tool = rotated(self._tool, report.executed.rotation)
         self._allowances: dict[str, float | None] = dict.fromkeys(self._checks)
         for feed in self.feeds.values():
             feed.want(self._clock(), float(np.linalg.norm(report.executed.translation)))

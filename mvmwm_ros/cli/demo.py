@@ -21,10 +21,10 @@ from mvmwm_core.scores import describe, score
 from mvmwm_core.video import VIDEO_ENDING
 from mvmwm_ros.graph import SIM_NAMESPACE, Options, nodes
 from mvmwm_ros.processes import check_parameters, claim, run_until_one_ends
+from sim_training.envs.randomisation import load_randomisation
 from sim_training.envs.seeds import Seed
 from sim_training.envs.setups import level_for
 from sim_training.envs.views import ViewLevel
-from sim_training.envs.worlds import load_world
 
 _WAITING = """\
 The simulated robot waits until you press Ctrl-C. In another terminal, try
@@ -69,7 +69,7 @@ def main(arguments: Sequence[str]) -> int:
     # One clear error here, not one from each node.
     if demo.episodes and demo.video:
         check_output(Path(demo.video), VIDEO_ENDING)
-    manifest, world = drivable(Bundle.load(demo.policy).manifest), load_world(demo.scene)
+    manifest, world = drivable(Bundle.load(demo.policy).manifest), load_randomisation(demo.scene)
     views = demo.views or level_for(manifest, world)
     for module in ("rclpy", "mujoco", "gymnasium"):
         if find_spec(module) is None:

@@ -27,11 +27,11 @@ from mvmwm_ros.safety.robot import MODES
 from sim_training.envs.cameras import Camera
 from sim_training.envs.mujoco.controller import Controller, Gains
 from sim_training.envs.mujoco.scene import UnstablePhysicsError
+from sim_training.envs.randomisation import load_randomisation
 from sim_training.envs.registry import task_type
 from sim_training.envs.seeds import Seed, Split, episode_seed
 from sim_training.envs.setups import cameras_of, level_for
 from sim_training.envs.views import FIELD_OF_VIEW, ViewLevel
-from sim_training.envs.worlds import load_world
 
 Fault = Literal["none", "reflex", "silent", "stuck", "hung_gripper"]
 
@@ -73,7 +73,7 @@ class SimRobotNode(BaseNode):
         self.require_sim_namespace()
         self._settings = settings = self.settings(SimSettings, live=("fault", "payload"))
         self._manifest = manifest = drivable(Bundle.load(settings.policy).manifest)
-        self._task = task_type(manifest.task)(load_world(settings.scene))
+        self._task = task_type(manifest.task)(load_randomisation(settings.scene))
         self.scene = self._task.scene
         self.controller = Controller(self.scene, settings.gains)
         self.fault, self.controller.payload = settings.fault, settings.payload
@@ -159,7 +159,7 @@ class SimRobotNode(BaseNode):
         self._task.reset(rng)
         self.scene.data.time = now
         self.controller.force, self._forces = np.zeros(3), []
-        world = self._task.world
+        world = self._task.randomisation
         level = self._settings.views or level_for(self._manifest, world)
         self._rigs = [
             Camera(name, level, world, rng, self._task.mounted_view)
@@ -217,7 +217,8 @@ class SimRobotNode(BaseNode):
             focal = (
                 height / 2 / math.tan(math.radians(_WIDER * self._manifest.trained_fov(name) / 2))
             )
-            picture = messages.image(camera.develop(self.scene.render(view, height, width)), name)
+            image = camera.add_sensor_noise(self.scene.render(view, height, width))
+            picture = messages.image(image, name)
             picture.header = taken
             infos.publish(messages.camera_info(picture, focal, focal, width / 2, height / 2))
             images.publish(picture)

@@ -6,7 +6,13 @@ from collections.abc import Callable
 import numpy as np
 
 from mvmwm_core.policy.action import Action, Vector
-from mvmwm_core.policy.rotations import angle_between, tool_axes, turn_between, turn_towards, turned
+from mvmwm_core.policy.rotations import (
+    angle_between,
+    rotated,
+    rotation_between,
+    rotation_towards,
+    tool_axes,
+)
 from mvmwm_ros.safety.guard import Guard
 from mvmwm_ros.safety.limits import Limits
 from mvmwm_ros.safety.protocol import Halt, Reason
@@ -54,8 +60,8 @@ class Mover:
         clamped = spec.clamp(action, start.position, start.orientation)
         sent, turn, refusal = clamped.translation, clamped.rotation, ""
         if homing or not spec.turn:
-            turn = turn_towards(start.orientation, spec.orientation, _RIGHTING)
-        course = start.position + sent, turned(start.orientation, turn)
+            turn = rotation_towards(start.orientation, spec.orientation, _RIGHTING)
+        course = start.position + sent, rotated(start.orientation, turn)
         self._guard.contact.check_step(start, sent)
         self._measure_sag()
         expected = self._sag.reachable(course[0]) - start.position
@@ -71,7 +77,9 @@ class Mover:
         moved = end.position - start.position
         if refusal or not self._dry_run:
             self._guard.check_progress(expected, moved, refusal)
-        made = Action(moved, action.gripper_open, turn_between(start.orientation, end.orientation))
+        made = Action(
+            moved, action.gripper_open, rotation_between(start.orientation, end.orientation)
+        )
         return np.zeros(3) if refusal else sent, made
 
     def grip(self, gripper_open: bool) -> Job[None]:

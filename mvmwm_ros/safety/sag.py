@@ -3,7 +3,7 @@
 import numpy as np
 
 from mvmwm_core.policy.action import Box, Vector
-from mvmwm_core.policy.rotations import turn_between, turned
+from mvmwm_core.policy.rotations import rotated, rotation_between
 from mvmwm_ros.safety.robot import Reading
 
 _FRICTION = np.array([0.005, 0.025])
@@ -34,7 +34,7 @@ class Sag:
         most = np.minimum(_FRICTION + _COMPLIANCE * load, _MOST)
         if self.setpoint is not None:
             position, orientation = self.setpoint
-            shift, turn = position - rest.position, turn_between(rest.orientation, orientation)
+            shift, turn = position - rest.position, rotation_between(rest.orientation, orientation)
             if (np.linalg.norm([shift, turn], axis=1) <= most).all():
                 self._offset = np.array([shift, turn])
                 return True
@@ -51,4 +51,4 @@ class Sag:
     def aim(self, target: Vector, orientation: Vector) -> tuple[Vector, Vector]:
         """The setpoint that brings the tool to rest at this pose."""
         shift, turn = self._offset
-        return self.reachable(target) + shift, turned(orientation, turn)
+        return self.reachable(target) + shift, rotated(orientation, turn)

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from mvmwm_core.policy.action import Action
 from mvmwm_core.policy.bundle import Bundle
-from mvmwm_core.policy.rotations import turned
+from mvmwm_core.policy.rotations import rotated
 from mvmwm_ros.safety.limits import Limits
 from mvmwm_ros.safety.protocol import PolicyStatus, Report, Step
 from mvmwm_ros.safety.robot import NoPath, Reading
@@ -73,7 +73,7 @@ class Bench:
         self.targets.append(target)
         yield
         self.position = self.position + self.follows * (target - self.position) + self.sag
-        self.orientation = turned(orientation, self.twist)
+        self.orientation = rotated(orientation, self.twist)
 
     def hold(self):
         self.holds += 1

@@ -38,7 +38,7 @@ class CameraBench(PhysicalBench):
         self.spoilt = self.names[0]
         self.configure(**settings)
         super().__init__(policy, scene=scene)
-        self.views = views or level_for(self.manifest, self.task.world)
+        self.views = views or level_for(self.manifest, self.task.randomisation)
 
     def configure(self, **settings):
         settings = RunnerSettings(**{"camera_latency": 0.0} | settings)
@@ -47,7 +47,7 @@ class CameraBench(PhysicalBench):
     def lay_out(self, episode):
         """A new table, with the cameras in new places."""
         self.reset(episode)
-        world, mounted = self.task.world, self.task.mounted_view
+        world, mounted = self.task.randomisation, self.task.mounted_view
         self.cameras = {
             name: Camera(kind, self.views, world, self.rng, mounted)
             for name, kind in zip(self.names, cameras_of(self.manifest), strict=True)
@@ -100,7 +100,7 @@ class CameraBench(PhysicalBench):
         for name, camera in self.cameras.items():
             if shakes:
                 camera.step()
-            frame = camera.develop(self.task.render(camera, self.manifest.image_size))
+            frame = camera.add_sensor_noise(self.task.render(camera, self.manifest.image_size))
             if name == self.spoilt:
                 self.video.times.append(self.now)
                 self.video.frames.append(frame)

@@ -17,16 +17,16 @@ from mvmwm_ros.safety.robot import NoPath, Reading, strongest
 from sim_training.envs.cameras import Camera
 from sim_training.envs.mujoco import fr3
 from sim_training.envs.mujoco.controller import Controller
+from sim_training.envs.randomisation import load_randomisation
 from sim_training.envs.registry import task_type
 from sim_training.envs.seeds import Split, episode_seed
 from sim_training.envs.setups import cameras_of, level_for
-from sim_training.envs.worlds import load_world
 
 
 class PhysicalBench(Bench):
     def __init__(self, policy="pick_cup", gains="franka", scene="plain"):
         self.manifest = manifest = Bundle.load(policy).manifest
-        self.task = task_type(manifest.task)(load_world(scene))
+        self.task = task_type(manifest.task)(load_randomisation(scene))
         self.scene, self.kinematics = self.task.scene, fr3.Kinematics()
         self.controller = Controller(self.scene, gains)
         self.reset(0)
@@ -63,13 +63,15 @@ class PhysicalBench(Bench):
     def play(self, policy, episode):
         self.reset(episode)
         self.run(0.05)
-        manifest, world = self.manifest, self.task.world
+        manifest, world = self.manifest, self.task.randomisation
         level, mounted = level_for(manifest, world), self.task.mounted_view
         cameras = [Camera(name, level, world, self.rng, mounted) for name in cameras_of(manifest)]
         policy.reset()
         self.start()
         while self.status.state == "running":
-            pictures = [c.develop(self.task.render(c, manifest.image_size)) for c in cameras]
+            pictures = [
+                c.add_sensor_noise(self.task.render(c, manifest.image_size)) for c in cameras
+            ]
             frames = dict(zip(manifest.cameras, pictures, strict=True))
             action = policy.step(frames, self.reports[-1].executed if self.status.steps else None)
             self.step(action.translation, action.gripper_open, action.rotation)
