@@ -9,6 +9,8 @@ from mvmwm_core.policy.action import GRIPPER, ActionSpec, Vector
 from mvmwm_core.policy.rotations import rotated, rotation_between
 
 PROPRIOCEPTION_SIZE = 7
+READY_JOINTS = np.array([0, -1, 0, -3, 0, 2, 1]) * np.pi / 4
+"""These are the joint angles of Franka's ready pose."""
 
 
 class Pose(NamedTuple):

@@ -11,12 +11,12 @@ from scipy.spatial.transform import Rotation
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 from mvmwm_core.policy.action import Vector
+from mvmwm_core.policy.poses import READY_JOINTS
 from mvmwm_core.policy.rotations import orientation_of, tool_axes
 from mvmwm_ros import messages, names
 from mvmwm_ros.backends.moveit_setup import BASE_LINK, GROUP, TOOL_LINK
 from mvmwm_ros.safety.robot import NoPath, Reading
 
-_READY = np.array([0, -1, 0, -3, 0, 2, 1]) * np.pi / 4
 _POSTURE_PULL = 0.05
 """Inverse kinematics starts this part of the way to Franka's ready pose, so that the arm's spare
 joint stays where it was in training instead of drifting."""
@@ -96,7 +96,7 @@ def _solve(state: Any, near: Vector, position: Vector, orientation: Vector) -> V
     x, y, z = base[:3] @ [*position, 1]
     qx, qy, qz, qw = Rotation.from_matrix(base[:3, :3] @ tool_axes(orientation)).as_quat()
     pose = Pose(position=Point(x=x, y=y, z=z), orientation=Quaternion(x=qx, y=qy, z=qz, w=qw))
-    state.set_joint_group_positions(GROUP, near + _POSTURE_PULL * (_READY - near))
+    state.set_joint_group_positions(GROUP, near + _POSTURE_PULL * (READY_JOINTS - near))
     state.update()
     if not state.set_from_ik(GROUP, pose, TOOL_LINK):
         raise NoPath(f"no joint angles reach {position.round(3)}")

@@ -1,7 +1,8 @@
 """The actions, services and state of franka_ros2, on the simulated robot, for MoveIt to drive."""
 
 import math
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import Any, Protocol
 
 from control_msgs.action import FollowJointTrajectory
 from controller_manager_msgs.msg import ControllerState
@@ -9,27 +10,43 @@ from controller_manager_msgs.srv import ListControllers, SetHardwareComponentSta
 from franka_msgs.action import ErrorRecovery, Grasp, Move
 from franka_msgs.msg import FrankaRobotState
 from rclpy.action import ActionServer, CancelResponse, GoalResponse
+from rclpy.node import Node
 from sensor_msgs.msg import JointState
 
 from mvmwm_core.policy.action import Vector
 from mvmwm_ros import messages, names
 from mvmwm_ros.safety.robot import OPEN_GAP
-
-if TYPE_CHECKING:
-    from mvmwm_ros.nodes.sim_robot import SimRobotNode
+from sim_training.envs.mujoco.controller import Controller
+from sim_training.envs.mujoco.scene import Scene
 
 _WIDTH_TOLERANCE = 0.003
 _MONITOR_SECONDS = 0.05
 """The trajectory controller sends results from a timer, which it starts with each goal."""
 
 
+class Robot(Protocol):
+    """The drivers need this much of the simulated robot."""
+
+    scene: Scene
+    controller: Controller
+    fault: Any
+    waiting: Any
+
+    @property
+    def mode(self) -> int: ...
+    def follow(self, trajectory: Any) -> None: ...
+    def recover(self) -> None: ...
+    async def until(self, condition: Callable[[], bool]) -> None: ...
+    async def grip(self, gripper_open: bool) -> None: ...
+
+
 class SimDrivers:
     """The hand only opens fully or closes fully, with the scene's own force and speed."""
 
-    def __init__(self, robot: "SimRobotNode") -> None:
+    def __init__(self, node: Node, robot: Robot) -> None:
         self._robot = robot
-        self._merged = robot.create_publisher(JointState, names.MERGED_STATES, 1)
-        self._states = robot.create_publisher(FrankaRobotState, names.ROBOT_STATE, 1)
+        self._merged = node.create_publisher(JointState, names.MERGED_STATES, 1)
+        self._states = node.create_publisher(FrankaRobotState, names.ROBOT_STATE, 1)
         self._state = FrankaRobotState()
         self._active = True
         """The controllers. A reflex deactivates them, and clearing it does not bring them back."""
@@ -41,7 +58,7 @@ class SimDrivers:
         }
         for name, (kind, execute) in actions.items():
             ActionServer(
-                robot,
+                node,
                 kind,
                 name,
                 execute,
@@ -56,7 +73,7 @@ class SimDrivers:
             names.LIST_CONTROLLERS: (ListControllers, self._list),
         }
         for name, (kind, answer) in services.items():
-            robot.create_service(kind, name, answer)
+            node.create_service(kind, name, answer)
 
     def publish(self, positions: Vector, velocities: Vector) -> None:
         self._active &= self._robot.fault != "reflex"

@@ -24,13 +24,14 @@ from mvmwm_ros.graph import SIM_FRAME_RATE
 from mvmwm_ros.nodes.base import LATCHED, BaseNode, PolicyName
 from mvmwm_ros.nodes.sim_state import SimState
 from mvmwm_ros.safety.robot import MODES
-from sim_training.envs.cameras import Camera
+from sim_training.envs.env import TaskEnv
 from sim_training.envs.mujoco.controller import Controller, Gains
 from sim_training.envs.mujoco.scene import UnstablePhysicsError
 from sim_training.envs.randomisation import load_randomisation
-from sim_training.envs.registry import task_type
+from sim_training.envs.registry import make_task
 from sim_training.envs.seeds import Seed, Split, episode_seed
-from sim_training.envs.setups import cameras_of, level_for
+from sim_training.envs.setups import level_for
+from sim_training.envs.spec import EnvSpec
 from sim_training.envs.views import FIELD_OF_VIEW, ViewLevel
 
 Fault = Literal["none", "reflex", "silent", "stuck", "hung_gripper"]
@@ -42,7 +43,7 @@ _GRIP_STARTS = 0.05
 _STEP_SECONDS = 0.4
 """About one step of the arm, by which a hand-held camera's motion is reckoned."""
 _WIDER = 42.5 / FIELD_OF_VIEW
-"""Than in training, as a D435 is up and down."""
+"""The view is this much wider than in training, as a D435's is from top to bottom."""
 
 
 class SimSettings(msgspec.Struct, frozen=True, kw_only=True):
@@ -72,8 +73,13 @@ class SimRobotNode(BaseNode):
         super().__init__("sim_robot")
         self.require_sim_namespace()
         self._settings = settings = self.settings(SimSettings, live=("fault", "payload"))
-        self._manifest = manifest = drivable(Bundle.load(settings.policy).manifest)
-        self._task = task_type(manifest.task)(load_randomisation(settings.scene))
+        bundle, scene = Bundle.load(settings.policy), load_randomisation(settings.scene)
+        self._manifest = manifest = drivable(bundle.manifest)
+        views = settings.views or level_for(manifest, scene)
+        # The arm node applies the bundle's action bounds, so the task keeps its own start pose.
+        spec = replace(EnvSpec.of(bundle), randomisation=scene, views=views, action=None)
+        self._task = make_task(spec)
+        self._env = TaskEnv(self._task, spec)
         self.scene = self._task.scene
         self.controller = Controller(self.scene, settings.gains)
         self.fault, self.controller.payload = settings.fault, settings.payload
@@ -101,7 +107,7 @@ class SimRobotNode(BaseNode):
             require_packages()
             from mvmwm_ros.nodes.sim_drivers import SimDrivers
 
-            self._drivers = SimDrivers(self)
+            self._drivers = SimDrivers(node=self, robot=self)
         self._place()
         self._photograph()  # The first picture is slow.
         self._advanced_at = time.monotonic()
@@ -154,17 +160,10 @@ class SimRobotNode(BaseNode):
         await self.until(lambda: self.scene.data.time >= moving_by and self.scene.fingers_still)
 
     def _place(self) -> None:
-        rng = np.random.default_rng(episode_seed(Split.TEST, self._settings.seed, self._episode))
         now = self.scene.data.time
-        self._task.reset(rng)
+        self._env.lay_out(episode_seed(Split.TEST, self._settings.seed, self._episode))
         self.scene.data.time = now
         self.controller.force, self._forces = np.zeros(3), []
-        world = self._task.randomisation
-        level = self._settings.views or level_for(self._manifest, world)
-        self._rigs = [
-            Camera(name, level, world, rng, self._task.mounted_view)
-            for name in cameras_of(self._manifest)
-        ]
         self._shaken_at, self._succeeded = now, False
 
     def _advance(self) -> None:
@@ -208,9 +207,10 @@ class SimRobotNode(BaseNode):
         height, width = self._settings.height, self._settings.width
         if self.scene.data.time - self._shaken_at >= _STEP_SECONDS:
             self._shaken_at = self.scene.data.time
-            for camera in self._rigs:
+            for camera in self._env.cameras:
                 camera.step()
-        for (name, (images, infos)), camera in zip(self._cameras.items(), self._rigs, strict=True):
+        rigs = self._env.cameras
+        for (name, (images, infos)), camera in zip(self._cameras.items(), rigs, strict=True):
             taken = messages.header(name)
             # A view with another field of view is a camera whose CameraInfo is wrong by as much.
             view = replace(camera.view, fov=_WIDER * camera.view.fov)

@@ -71,7 +71,7 @@ def robot(monkeypatch):
     for module in ("controller_manager_msgs.msg", "franka_msgs.msg"):
         monkeypatch.setitem(sys.modules, module, plain)
     monkeypatch.setattr(rclpy.action, "ActionServer", robot.serve)
-    drivers = runpy.run_module("mvmwm_ros.nodes.sim_drivers")["SimDrivers"](robot)
+    drivers = runpy.run_module("mvmwm_ros.nodes.sim_drivers")["SimDrivers"](robot, robot)
     robot.publish = lambda: drivers.publish(np.zeros(9), np.zeros(9))
     return robot
 

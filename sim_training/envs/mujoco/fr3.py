@@ -7,12 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mvmwm_core.policy.action import Vector
+from mvmwm_core.policy.poses import READY_JOINTS
 from mvmwm_core.policy.rotations import orientation_of, tool_axes
 
 TOOL = "fr3_hand_tcp"
 BASE = np.array([-0.309, 0.0, 0.752])
 """This is the base frame's origin in the world. Their axes are parallel."""
-READY = np.array([0, -1, 0, -3, 0, 2, 1]) * np.pi / 4
+READY = READY_JOINTS
 FINGER_TRAVEL = 0.04
 
 MOVE_SECONDS = 0.25
