@@ -129,13 +129,13 @@ class ActionSpec(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             return Action(translation, action.gripper_open)
         if orientation is None:
             raise InputError("clamping a step that may turn needs the tool's orientation")
-        turn = self.turn.clip(action.rotation)
+        rotation = self.turn.clip(action.rotation)
         before, after = (
             angle_between(self.orientation, pose)
-            for pose in (orientation, rotated(orientation, turn))
+            for pose in (orientation, rotated(orientation, rotation))
         )
         return Action(
-            translation, action.gripper_open, turn * (after <= max(before, self.max_tilt))
+            translation, action.gripper_open, rotation * (after <= max(before, self.max_tilt))
         )
 
     def aim(self, clamped: Action, orientation: Vector) -> Vector:

@@ -61,8 +61,8 @@ class Policy:
         self._whole = [Crop(0, 0, manifest.image_size)] * len(manifest.cameras)
         # The first run allocates, so it is slow.
         self.reset()
-        felt = self._inputs.get("proprioception")
-        self.act(np.zeros(shape[1:], np.uint8), None, felt and np.zeros(felt[1:], np.float32))
+        pose = self._inputs.get("proprioception")
+        self.act(np.zeros(shape[1:], np.uint8), None, pose and np.zeros(pose[1:], np.float32))
         self.surprise()
         self.reset()
 
@@ -112,7 +112,7 @@ class Policy:
         proprioception. An error leaves the policy's memory as it was.
         """
         manifest = giving_deltas(self.manifest)
-        pictures, crops = _pictures(manifest, frame, fov)
+        pictures, crops = _crop(manifest, frame, fov)
         values = self.act(
             pictures,
             None if executed is None else manifest.action.encode(executed),
@@ -152,7 +152,7 @@ class Policy:
         return np.array(values[0])
 
 
-def _pictures(
+def _crop(
     manifest: Manifest, frame: Frame | Mapping[str, Frame], fov: _Fov
 ) -> tuple[Frame, list[Crop]]:
     frames = frame if isinstance(frame, Mapping) else {manifest.cameras[0]: frame}

@@ -28,14 +28,18 @@ class Pose(NamedTuple):
 
 def encode_key_pose(spec: ActionSpec, pose: Pose) -> NDArray[np.float32]:
     """Lay a pose out as a step is. -1 to 1 spans the workspace, and rotations to `max_tilt`."""
-    turn = rotation_between(spec.orientation, pose.orientation) / spec.max_tilt if spec.turn else ()
-    parts = spec.workspace.to_unit(pose.position), 1 if pose.gripper_open else -1, turn
-    return np.hstack(parts).clip(-1, 1).astype(np.float32)
+    rotation = rotation_between(spec.orientation, pose.orientation)
+    parts = spec.workspace.to_unit(pose.position), 1 if pose.gripper_open else -1
+    return (
+        np.hstack([*parts, rotation / spec.max_tilt if spec.turn else ()])
+        .clip(-1, 1)
+        .astype(np.float32)
+    )
 
 
 def decode_key_pose(spec: ActionSpec, values: ArrayLike) -> Pose:
     unit = np.asarray(values, np.float64)
-    turn = unit[GRIPPER + 1 :] if spec.turn else np.zeros(3)
-    turn = spec.max_tilt * turn / max(1.0, float(np.linalg.norm(turn)))
+    rotation = unit[GRIPPER + 1 :] if spec.turn else np.zeros(3)
+    rotation = spec.max_tilt * rotation / max(1.0, float(np.linalg.norm(rotation)))
     position = spec.workspace.from_unit(unit[:GRIPPER])
-    return Pose(position, rotated(spec.orientation, turn), bool(unit[GRIPPER] > 0))
+    return Pose(position, rotated(spec.orientation, rotation), bool(unit[GRIPPER] > 0))

@@ -1,7 +1,7 @@
 """Rotation vectors: radians, about the axes of the robot's base frame.
 
-An *orientation* is the turn that takes the tool from pointing down, with its fingers opening along
-y, to where it is.
+An *orientation* is the rotation that takes the tool from pointing down, with its fingers opening
+along y, to where it is.
 """
 
 import cv2
@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 _DOWN = np.diag([1.0, -1.0, -1.0])
 
 
-def rotated(orientation: ArrayLike, turn: ArrayLike) -> NDArray[np.float64]:
-    return _vector(_matrix(turn) @ _matrix(orientation))
+def rotated(orientation: ArrayLike, rotation: ArrayLike) -> NDArray[np.float64]:
+    return _vector(_matrix(rotation) @ _matrix(orientation))
 
 
 def rotation_between(start: ArrayLike, end: ArrayLike) -> NDArray[np.float64]:
@@ -24,8 +24,8 @@ def angle_between(start: ArrayLike, end: ArrayLike) -> float:
 
 
 def rotation_towards(start: ArrayLike, end: ArrayLike, most: float) -> NDArray[np.float64]:
-    turn = rotation_between(start, end)
-    return turn / max(1.0, float(np.linalg.norm(turn)) / most)
+    rotation = rotation_between(start, end)
+    return rotation / max(1.0, float(np.linalg.norm(rotation)) / most)
 
 
 def tool_axes(orientation: ArrayLike) -> NDArray[np.float64]:

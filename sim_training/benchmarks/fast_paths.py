@@ -71,8 +71,8 @@ def _features(config: TrainConfig, agent: Agent, device: torch.device) -> _Resul
     """Encode images as they reach the device, which on a GPU is through pinned memory."""
     agent = copy.deepcopy(agent).to(device)
     with stored_batches(config, Learner(agent, 1, 1, "float32")) as batches:
-        pictures = batches.clips()["pictures"][-8:, -1, : agent.spaces.control_views]
-    return {"features": [part.cpu() for part in agent.encode(pictures)]}
+        images = batches.clips()["pictures"][-8:, -1, : agent.spaces.control_views]
+    return {"features": [part.cpu() for part in agent.encode(images)]}
 
 
 def _train(config: TrainConfig, agent: Agent, path: _Path) -> tuple[_Results, dict[str, float]]:

@@ -41,6 +41,7 @@ class Options:
     """Use torch.compile, and on a GPU also CUDA graphs. auto does so only on a GPU, and makes do
     with the graphs where torch.compile does not work."""
     checkpoint_seconds: Weight = 60.0
+    """A checkpoint is saved this often."""
 
 
 class Request(NamedTuple):

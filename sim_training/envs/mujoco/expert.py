@@ -44,14 +44,14 @@ def step_towards(
         step[:2] = 0  # Too low to move sideways without sweeping something away.
     step[:2] /= max(1.0, np.abs(step[:2] / spec.step.high[:2]).max())
 
-    turn = np.zeros(3)
+    rotation = np.zeros(3)
     if spec.turn:
-        turn = rotation_towards(scene.orientation, waypoint.orientation, min(spec.turn.high))
+        rotation = rotation_towards(scene.orientation, waypoint.orientation, min(spec.turn.high))
     # It lets go only in the right place, as few tasks forgive that mistake.
     x, y, z = true_offset if held else offset
     upright = not spec.turn or angle_between(scene.orientation, waypoint.orientation) < _ASKEW
     arrives = np.hypot(x, y) < _ASIDE and abs(z) < _ABOVE and upright and not missed
-    return Action(spec.step.clip(step), waypoint.gripper_open if arrives else not held, turn)
+    return Action(spec.step.clip(step), waypoint.gripper_open if arrives else not held, rotation)
 
 
 def next_key_pose(waypoint: Waypoint, scene: Scene, spec: ActionSpec, held: bool) -> Pose:

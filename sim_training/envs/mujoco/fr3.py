@@ -68,12 +68,12 @@ class Kinematics:
 
     def _error(self, position: Vector, quaternion: Vector, joints: Vector) -> Vector:
         """Return the shift and the rotation that the tool has yet to make, in the base frame."""
-        error, back, turn = np.empty(6), np.empty(4), np.empty(4)
+        error, back, rotation = np.empty(6), np.empty(4), np.empty(4)
         error[:3] = position - self.forward(joints)
         mujoco.mju_mat2Quat(back, self.tool.xmat)
         mujoco.mju_negQuat(back, back)
-        mujoco.mju_mulQuat(turn, quaternion, back)
-        mujoco.mju_quat2Vel(error[3:], turn, 1.0)
+        mujoco.mju_mulQuat(rotation, quaternion, back)
+        mujoco.mju_quat2Vel(error[3:], rotation, 1.0)
         return error
 
     def _jacobian(self) -> Vector:

@@ -41,12 +41,12 @@ def find_episodes(folder: str, entry: Entry) -> list[Path]:
 
 def read_demo(folder: Path, entry: Entry, cameras: Sequence[str], size: int) -> Demo:
     poses, gripper_open = read_observations(folder / _OBSERVATIONS)
-    pictures = [
+    images = [
         [_picture(folder / f"{camera}_rgb" / f"{row}.png", size) for camera in cameras]
         for row in range(len(poses))
     ]
     return {
-        "pictures": np.array(pictures),
+        "pictures": np.array(images),
         "pose": poses,
         "gripper_open": gripper_open,
         "reward": _estimated_rewards(poses[:, :3], ~gripper_open, entry),

@@ -103,11 +103,11 @@ class RLBenchTask:
             sensor.set_matrix(np.block([[view.rotation, view.position[:, None]], [0, 0, 0, 1]]))
             sensor.set_perspective_angle(view.fov)
         sensor.handle_explicitly()
-        picture: Frame = (255 * sensor.capture_rgb()).clip(0, 255).astype(np.uint8)
+        image: Frame = (255 * sensor.capture_rgb()).clip(0, 255).astype(np.uint8)
         # The wrist camera may well look into the dark, and so may one that is turned away.
-        if not picture.any() and camera.name != "wrist" and not camera.blinded:
+        if not image.any() and camera.name != "wrist" and not camera.blinded:
             raise MvmwmError(f"RLBench's {camera.name} camera gives all-black frames. {HEADLESS}")
-        return picture
+        return image
 
     @property
     def success(self) -> bool:
