@@ -277,13 +277,13 @@ def test_exploring_and_acting_are_two_graphs(make_agent, taped):
 
 
 def test_only_the_updates_are_compiled(make_agent):
-    agent, compiled = make_agent(), []
-    parts = CompiledParts(agent, lambda graph, _: compiled.append(graph) or graph.forward)
+    learner, compiled = Learner(agent := make_agent(), 1, 1, "float32"), []
+    learner._parts = CompiledParts(agent, lambda graph, _: compiled.append(graph) or graph.forward)
     pictures = torch.zeros(1, 1, 96, 96, 3)
-    with parts.in_use():
-        agent.encoder(pictures)
+    learner.encode(pictures[None])
     assert len(compiled) == 1
-    agent.encoder(pictures.expand(5, -1, -1, -1, -1))
+    rows = {"pictures": pictures.expand(5, -1, -1, -1, -1), "action": torch.zeros(5, 4)}
+    learner.act(agent.world_model.rssm.initial(5), rows | {"is_first": torch.ones(5) > 0}, False)
     assert len(compiled) == 1
 
 
