@@ -1,7 +1,7 @@
 <?xml version="1.0"?>
 <package format="3">
   <name>mvmwm_ros</name>
-  <version>0.2.0</version>
+  <version>0.3.0</version>
   <description>Multi-View Masked World Models: train in simulation, run through ROS 2</description>
   <maintainer email="maintainers@mvmwm.invalid">The mvmwm maintainers</maintainer>
   <license>Apache-2.0</license>

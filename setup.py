@@ -38,7 +38,7 @@ TOOLS = [
 
 setup(
     name=NAME,
-    version="0.2.0",
+    version="0.3.0",
     description="Multi-View Masked World Models: train in simulation, run through ROS 2",
     long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
