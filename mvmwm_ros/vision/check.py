@@ -80,7 +80,7 @@ class CameraCheck:
         if previous and previous[0] != source:
             self._forget(_UNCHECKED)  # In an episode, its feed halts the arm.
         elif previous and self._known and (change := self._sudden_change(previous[1], picture)):
-            if self.passed:
+            if self._watch:
                 raise self._refuse(change)
             self._forget(_UNCHECKED)
         if self._search is None:

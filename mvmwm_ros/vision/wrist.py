@@ -29,6 +29,7 @@ class WristCheck(CameraCheck):
         return np.pad(small, [(_BORDER, _BORDER)] * 2 + [(0, 0)])
 
     def _sudden_change(self, before: Frame, after: Frame) -> Halt | None:
+        """Only brings on a new check, as a thing that crosses the middle looks like a flip."""
         change = reorientation(before, after)
         return None if change == UPRIGHT else change.fault(self._settings)
 
