@@ -53,6 +53,12 @@ class Tracker:
         self._go_on(match.hand, match.picture, points)
         self._sightings_owed = 0 if match.score >= STRONG / 2 else _SIGHTINGS
 
+    @property
+    def patience(self) -> int:
+        """How many pictures in a row may disagree by bad luck. In a bare room, a held camera's
+        own motion is now and then mistaken for the arm's."""
+        return 2 if self.camera_moved and not self._sightings_owed else 1
+
     def judge(self, picture: Frame, points: Vector) -> Finding:
         comparison, motions = Comparison(self._picture, picture, self._hand), points - self._points
         hand = self._hand + self._jacobian @ motions[0]

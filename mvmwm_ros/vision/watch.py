@@ -62,7 +62,7 @@ class EpisodeWatch:
         self._was_late = late
         if doubtful or late:
             self._doubts += 1
-            if self._doubts > 1 and self._unconfirmed >= _UNCONFIRMED_HALT:
+            if self._doubts > self._tracker.patience and self._unconfirmed >= _UNCONFIRMED_HALT:
                 raise Halt(*(_LATE if late else _ASTRAY))
         elif finding == Finding.AGREES:
             self._unconfirmed, self._doubts = 0.0, 0
