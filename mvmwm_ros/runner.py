@@ -13,6 +13,8 @@ import numpy as np
 from msgspec import Meta
 
 from mvmwm_core.errors import InputError
+from mvmwm_core.policy.action import Action
+from mvmwm_core.policy.agent_file import trained_previous_action
 from mvmwm_core.policy.bundle import Bundle
 from mvmwm_core.policy.frames import Frame, preprocess
 from mvmwm_core.policy.manifest import drivable
@@ -82,6 +84,7 @@ class PolicyRunner:
         self._manifest, self._policy = drivable(bundle.manifest), policy
         self._publish, self._clock = publish, clock
         self._fingerprint, self._commander = bundle.fingerprint, secrets.token_hex(4)
+        self._told = trained_previous_action(bundle)
         cameras = self._manifest.cameras
         self._in_colour = set(cameras) - {WRIST}  # A wrist camera may see only a grey table.
         for reference in bundle.references():
@@ -98,6 +101,7 @@ class PolicyRunner:
         self._pause: Pause | None = None
         self._fault: Halt | None = None
         self._tool = np.array(self._manifest.action.orientation)
+        self._asked_rotation = np.zeros(3)
         self._policy.reset()
         for feed in self.feeds.values():
             feed.end_episode() if episode is None else feed.begin_episode()
@@ -205,7 +209,7 @@ class PolicyRunner:
             self._request = None
             for feed in self.feeds.values():
                 feed.take()
-            action = self._policy.step(frames, request.executed)
+            action = self._policy.step(frames, self._previous_action(request))
             if (surprise := self._policy.surprise()) > self._settings.surprise_limit:
                 topics = ", ".join(feed.topic for feed in self.feeds.values())
                 cause = f"covered, or turned from the table (surprise {surprise:.1f}); see `align`"
@@ -217,10 +221,18 @@ class PolicyRunner:
             raise
         shortening = max(1.0, np.linalg.norm(action.translation) / allowance)
         action = dataclasses.replace(action, translation=action.translation / shortening)
+        self._asked_rotation = action.rotation
         now, captured = self._clock(), next(iter(shots.values())).captured
         timings = {"frame_age": now - captured, "latency": now - arrived, "inference": now - began}
         self._publish(Step(request.episode, request.index, self._commander, action, timings))
         self._publish(seen)
+
+    def _previous_action(self, report: Report) -> Action:
+        """As in the policy's training: the motion that was made, or else the command that the
+        guard let through."""
+        if self._told == "measured":
+            return report.executed
+        return Action(report.clamped, report.executed.gripper_open, self._asked_rotation)
 
     def _allowance(self, request: Report) -> float | None:
         """The longest step that every camera's check allows; None while one looks again."""

@@ -4,7 +4,6 @@ Run as a program, it plays episodes with good or wrong cameras, and prints how t
 """
 
 import argparse
-import sys
 from collections import Counter
 from pathlib import Path
 
@@ -156,7 +155,7 @@ def main():
     bench = CameraBench(options.policy, options.scene, options.views)
     bench.spoilt = options.camera or bench.spoilt
     for name in options.pictures:
-        endings, failures, checks, travels = Counter(), [], [], []
+        endings, failures, checks = Counter(), [], []
         for episode in range(options.first, options.first + options.episodes):
             wrong = _wrong_picture(name, bench, episode)
             bench.configure()
@@ -167,7 +166,6 @@ def main():
             halted = status.reason.startswith("camera")
             endings["succeeded" if bench.succeeded and not halted else str(status.reason)] += 1
             checks.append(bench.check_seconds)
-            travels.append(bench.travel)
             if name == "good" or (name.startswith("delay_") and not options.midway):
                 failed = halted
             elif options.midway:
@@ -175,16 +173,11 @@ def main():
             else:
                 failed = bench.descent >= 0.1 and not bench.succeeded
             if failed:
-                print(name, episode, status.reason, status.steps, file=sys.stderr)
-                failures.append(
-                    (episode, str(status.reason), status.steps, round(float(bench.travel), 3))
-                )
-        print(f"{name}: {len(failures)} of {options.episodes} went wrong {failures[:8]}")
+                failures.append(episode)
+                print(f"  episode {episode}: {status.reason}, {bench.travel:.2f} m", flush=True)
+        print(f"{name}: {len(failures)} of {options.episodes} went wrong; {dict(endings)}")
         seconds = np.percentile(checks, (50, 99)).round(2)
-        print(
-            f"    {dict(endings)}; the check took {seconds} s (median, 99%)",
-            flush=True,
-        )
+        print(f"  the check's median and 99th percentile: {seconds} s", flush=True)
 
 
 if __name__ == "__main__":

@@ -101,6 +101,7 @@ def test_a_fault_of_the_robot(graph, fault, reason):
     graph.assert_starts_again()
 
 
+@pytest.mark.long
 def test_doctor_names_a_wrong_payload_and_the_arm_copes_with_it(graph):
     graph.call(names.SIM_RESET)
     graph.set("sim_robot", "payload", 0.8)

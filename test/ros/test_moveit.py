@@ -195,6 +195,7 @@ def test_steps_at_the_table_and_the_edge_of_reach_are_survived_with_the_tool_dow
         assert orientation == pytest.approx(np.diag([1, -1, -1]).ravel(), abs=0.01)
 
 
+@pytest.mark.long
 def test_it_lays_the_bottle_down_and_goes_home(make_graph):
     with make_graph(policy="stack_wine") as graph:
         assert graph.spawn().does_the_task("placed"), graph.arm
